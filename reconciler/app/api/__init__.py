@@ -1,0 +1,13 @@
+"""The Python interface. Each topic's methods are in a file of their own."""
+
+from reconciler.app.api.alerts import AlertOperations
+from reconciler.app.api.metrics import MetricOperations
+from reconciler.app.api.plans import PlanOperations
+from reconciler.app.api.refreshes import RefreshOperations
+from reconciler.app.api.rules import RuleOperations
+
+
+class Reconciler(
+    PlanOperations, RefreshOperations, MetricOperations, RuleOperations, AlertOperations
+):
+    """Everything that the command line can do, on one specs directory and one state."""

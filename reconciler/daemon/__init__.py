@@ -1,0 +1,1 @@
+"""The unattended loop: watch the specs, fire triggers, run workers."""

@@ -1,0 +1,1 @@
+"""A small lake with planted incidents, for `reconciler demo`."""

@@ -1,0 +1,1 @@
+"""Users' Spark SQL, bound against a table's schema and run over Arrow batches."""

@@ -1,0 +1,1 @@
+"""Delta tables and the storage beneath them."""

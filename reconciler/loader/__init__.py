@@ -1,0 +1,1 @@
+"""Spec files become models, or problems that name file, line and field."""

@@ -1,0 +1,1 @@
+"""What the specs ask for and what is stored become a plan. No I/O."""

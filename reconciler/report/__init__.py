@@ -1,0 +1,1 @@
+"""Pages and charts, drawn from data that the caller hands over."""

@@ -1,0 +1,1 @@
+"""Measured values become verdicts. No I/O."""
