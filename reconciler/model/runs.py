@@ -1,0 +1,48 @@
+"""A refresh as users see it, from the queue to its outcome."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+
+class RunState(StrEnum):
+    PENDING = "PENDING"
+    RUNNING = "RUNNING"
+    SUCCESS = "SUCCESS"
+    FAILED = "FAILED"
+    CANCELED = "CANCELED"
+    SKIPPED = "SKIPPED"
+
+    @property
+    def finished(self) -> bool:
+        return self not in (RunState.PENDING, RunState.RUNNING)
+
+
+class Trigger(StrEnum):
+    """DATA_CHANGE is every automatic run that is not a firing of the schedule."""
+
+    MANUAL = "MANUAL"
+    SCHEDULE = "SCHEDULE"
+    DATA_CHANGE = "DATA_CHANGE"
+
+
+@dataclass(frozen=True)
+class Refresh:
+    """One attempt. A retry is a new refresh with the same `scheduled_at` and the next `attempt`."""
+
+    refresh_id: int
+    monitor: str
+    state: RunState
+    trigger: Trigger
+    reason: str
+    attempt: int
+    monitor_version: int
+    table_version: int | None
+    rows_read: int
+    files_read: int
+    message: str
+    scheduled_at: datetime
+    queued_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    duration_seconds: float | None
