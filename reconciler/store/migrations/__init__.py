@@ -1,0 +1,1 @@
+"""Alembic revisions of the state, and what runs them."""
