@@ -1,0 +1,196 @@
+"""The summary of a classifier's predictions."""
+
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from enum import Enum, auto
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from reconciler.metrics import buffers, hashing, segments
+from reconciler.metrics.categories import Categories
+from reconciler.metrics.columns import Kind, kind_of
+from reconciler.metrics.distribution import Distribution
+from reconciler.metrics.grouping import Grouping
+from reconciler.metrics.segments import Array
+from reconciler.metrics.sketch import Ragged, Sketch
+from reconciler.model.errors import ReconcilerError
+
+MAX_CLASSES = 10_000
+MAX_RANKED_CLASSES = 100
+"""ROC AUC needs a distribution for each pair of classes, so it is left out beyond this."""
+
+_EPSILON = np.finfo(np.float64).eps
+_TRUTHS = {"true": "1", "false": "0"}
+
+
+class Spelling(Enum):
+    """How classes are written, so that a label 1.0 meets a prediction 1, "1" or true."""
+
+    TEXT = auto()
+    NUMBER = auto()
+    BOOLEAN = auto()
+
+    @classmethod
+    def common_to(cls, *types: pa.DataType) -> "Spelling":
+        kinds = {kind_of(each) for each in types}
+        if Kind.NUMBER in kinds:
+            return cls.NUMBER
+        return cls.BOOLEAN if Kind.BOOLEAN in kinds else cls.TEXT
+
+    def classes(self, array: pa.Array) -> Categories:
+        found = Categories.of(array)
+        if len(found.names) > MAX_CLASSES:
+            raise ReconcilerError(
+                f"The predictions or labels have more than {MAX_CLASSES:,} classes. If they are "
+                "quantities, set problem_type to regression."
+            )
+        return found if self is Spelling.TEXT else found.renamed(self._spell)
+
+    def _spell(self, text: str) -> str | None:
+        try:
+            number = Decimal(_TRUTHS.get(text.strip().lower(), text))
+        except InvalidOperation:
+            return text
+        if number.is_nan():
+            return None
+        if self is Spelling.BOOLEAN:
+            return {0: "false", 1: "true"}.get(number, text)  # type: ignore[call-overload,no-any-return]
+        return text if abs(number.adjusted()) > 40 else format(number.normalize() + 0, "f")
+
+
+@dataclass(frozen=True)
+class Pairs(Ragged):
+    """An item for each true class and second class. `keys` hashes the two."""
+
+    keys: Array
+    labels: pa.Array
+    classes: pa.Array
+
+    def merged(self, groups: Array) -> Self:
+        return self.merged_on("keys", groups)
+
+
+@dataclass(frozen=True)
+class Confusion(Pairs):
+    """The second class is the prediction. Either may be null.
+
+    The sums are over the `scored` rows, which have a probability: that of the label if the column
+    is a map, else the column's one number.
+    """
+
+    counts: Array
+    scored: Array
+    probability: Array
+    surprise: Array
+    surprise_of_opposite: Array
+
+
+@dataclass(frozen=True)
+class Scores(Pairs):
+    """The probabilities given to the second class, which is null if there is only one number."""
+
+    distribution: Distribution
+
+
+@dataclass(frozen=True)
+class Classification(Sketch):
+    confusion: Confusion
+    scores: Scores | None = None
+
+    @classmethod
+    def of(
+        cls,
+        labels: Categories,
+        predictions: Categories,
+        probabilities: "Probabilities | None",
+        grouping: Grouping,
+    ) -> Self:
+        if probabilities is None:
+            return cls(_confusion(labels, predictions, None, grouping))
+        confusion = _confusion(labels, predictions, probabilities.of_label, grouping)
+        return cls(confusion, _scores(labels, probabilities, grouping))
+
+
+@dataclass(frozen=True)
+class Probabilities:
+    """`table` has a row for each of `classes`. NaN marks a row of data without probabilities."""
+
+    of_label: Array
+    classes: pa.Array
+    table: Array
+
+    @classmethod
+    def of(cls, array: pa.Array, labels: Categories, spelling: Spelling) -> Self:
+        if not pa.types.is_map(array.type):
+            numbers = buffers.floats_of(array)
+            return cls(numbers, pa.nulls(1, pa.string()), numbers[None, :])
+        offsets = buffers.offsets_of(array)
+        keys, values = array.values[int(offsets[0]) : int(offsets[-1])].flatten()
+        classes, numbers = spelling.classes(keys), buffers.floats_of(values)
+        rows, absent = segments.owners(offsets), segments.sizes(offsets) == 0
+        position = {name: code for code, name in enumerate(classes.names.to_pylist())}
+        label_codes = np.array([position.get(name, -1) for name in labels.names.to_pylist()])
+        hits = np.flatnonzero(classes.codes == label_codes.take(labels.codes).take(rows))
+        of_label = np.where(absent, np.nan, 0.0)
+        of_label[rows.take(hits)] = numbers.take(hits)
+        if len(classes.names) > MAX_RANKED_CLASSES:
+            return cls(of_label, classes.names[:0], np.empty((0, len(array))))
+        table = np.zeros((len(classes.names), len(array)))
+        table[classes.codes, rows] = numbers
+        table[:, absent] = np.nan
+        return cls(of_label, classes.names, table)
+
+
+def _pairs(cells: Array, count: int, labels: pa.Array, classes: pa.Array) -> Pairs:
+    keys = hashing.combine(hashing.hash_values(labels), hashing.hash_values(classes))
+    return Pairs(np.searchsorted(cells, np.arange(count + 1)), keys, labels, classes)
+
+
+def _confusion(
+    labels: Categories, predictions: Categories, probability: Array | None, grouping: Grouping
+) -> Confusion:
+    shape = (grouping.cells, len(labels.names), len(predictions.names))
+    found, items = segments.factorize(
+        (grouping.cell_of_row * shape[1] + labels.codes) * shape[2] + predictions.codes
+    )
+    cells, label, prediction = np.unravel_index(found, shape)
+    pairs = _pairs(cells, shape[0], labels.names.take(label), predictions.names.take(prediction))
+    counts = np.bincount(items)
+    if probability is None:
+        probability, items = np.empty(0), items[:0]
+    elif not (scored := np.isfinite(probability)).all():
+        probability, items = probability[scored], items[scored]
+    probability = probability.clip(_EPSILON, 1 - _EPSILON)
+
+    def total(values: Array) -> Array:
+        return np.bincount(items, values, minlength=len(found)).astype(np.float64)
+
+    return Confusion(
+        **vars(pairs),
+        counts=counts,
+        scored=np.bincount(items, minlength=len(found)),
+        probability=total(probability),
+        surprise=-total(np.log(probability)),
+        surprise_of_opposite=-total(np.log(1 - probability)),
+    )
+
+
+def _scores(labels: Categories, probabilities: Probabilities, grouping: Grouping) -> Scores:
+    found, codes = segments.factorize(grouping.cell_of_row * len(labels.names) + labels.codes)
+    by_label = Grouping.by(codes, len(found))
+    cells, label = np.divmod(found, len(labels.names))
+    labelled = buffers.bits_of(labels.names.is_valid()).take(labels.codes)
+    parts = [Distribution.of(np.empty(0), np.zeros(1, np.int64))[0]]
+    for numbers in probabilities.table:
+        parts.append(Distribution.of(*by_label.sort(numbers, labelled & np.isfinite(numbers)))[0])
+    group, scored_class = np.indices((len(found), len(probabilities.table))).reshape(2, -1)
+    pairs = _pairs(
+        cells.take(group),
+        grouping.cells,
+        labels.names.take(label.take(group)),
+        probabilities.classes.take(scored_class),
+    )
+    distribution = Distribution.concat(parts).take(scored_class * len(found) + group)
+    return Scores(**vars(pairs), distribution=distribution).where(distribution.sizes > 0)

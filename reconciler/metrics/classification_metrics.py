@@ -1,0 +1,218 @@
+"""A classifier's metrics, from its summary. They agree with scikit-learn's."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from itertools import combinations
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reconciler.metrics import segments
+from reconciler.metrics.classification import Classification, Spelling
+from reconciler.metrics.distribution import Distribution
+
+Row = dict[str, Any]
+
+
+class Outcome(NamedTuple):
+    """One item of a confusion sketch."""
+
+    label: str | None
+    prediction: str | None
+    rows: int
+    scored: int
+    probability: float
+    surprise: float
+    surprise_of_opposite: float
+
+
+class Matrix:
+    """One cell's confusion matrix, over the rows that have both a label and a prediction."""
+
+    def __init__(self, outcomes: list[Outcome]) -> None:
+        self.outcomes = outcomes
+        self.pairs = {
+            (each.label, each.prediction): each.rows
+            for each in outcomes
+            if each.label is not None and each.prediction is not None
+        }
+        self.rows = sum(self.pairs.values())
+        self.actual = _tally((label, rows) for (label, _), rows in self.pairs.items())
+        self.predicted = _tally((guess, rows) for (_, guess), rows in self.pairs.items())
+        self.guesses = _tally((each.prediction, each.rows) for each in outcomes)
+        self.classes = sorted({*self.actual, *self.predicted})
+
+    def hits(self, name: str) -> int:
+        return self.pairs.get((name, name), 0)
+
+    def precision(self, name: str) -> float:
+        return _share(self.hits(name), self.predicted[name])
+
+    def recall(self, name: str) -> float:
+        return _share(self.hits(name), self.actual[name])
+
+    def f1_score(self, name: str) -> float:
+        return _share(2 * self.hits(name), self.predicted[name] + self.actual[name])
+
+    def false_positive_rate(self, name: str) -> float:
+        return _share(self.predicted[name] - self.hits(name), self.rows - self.actual[name])
+
+    def predicted_share(self, name: str) -> float:
+        return _share(self.guesses[name], self.guesses.total())
+
+    def averaged(self, score: Callable[[str], float]) -> Row:
+        scores = {name: score(name) for name in self.classes}
+        weighted = fmean(scores.values(), [self.actual[name] for name in scores])
+        return {"one_vs_all": scores, "macro": fmean(scores.values()), "weighted": weighted}
+
+
+def measure(
+    summary: Classification, spelling: Spelling, one_number: bool, unprotected: dict[int, int]
+) -> list[Row]:
+    """A row for each cell. `unprotected` maps a `true` slice's cell to that of its `false` one."""
+    confusion = summary.confusion
+    sums = (confusion.probability, confusion.surprise, confusion.surprise_of_opposite)
+    outcomes = list(
+        map(
+            Outcome,
+            confusion.labels.to_pylist(),
+            confusion.classes.to_pylist(),
+            *(each.tolist() for each in (confusion.counts, confusion.scored, *sums)),
+        )
+    )
+    matrices = [Matrix(outcomes[span]) for span in segments.spans(confusion.offsets)]
+    rows = [_quality(matrix) for matrix in matrices]
+    for protected, other in unprotected.items():
+        rows[protected] |= _fairness(matrices[protected], matrices[other])
+    if scores := summary.scores:
+        pairs = list(zip(scores.labels.to_pylist(), scores.classes.to_pylist(), strict=True))
+        for row, matrix, span in zip(rows, matrices, segments.spans(scores.offsets), strict=True):
+            items = enumerate(pairs[span], span.start)
+            given = {pair: scores.distribution.cut(slice(item, item + 1)) for item, pair in items}
+            row |= _two_classes(matrix, given, spelling) if one_number else _by_class(matrix, given)
+    return rows
+
+
+def _quality(matrix: Matrix) -> Row:
+    labelled = sum(each.rows for each in matrix.outcomes if each.label is not None)
+    row: Row = {"percent_labelled": 100 * labelled / sum(each.rows for each in matrix.outcomes)}
+    if not matrix.rows:
+        return row
+    return row | {
+        "accuracy_score": sum(map(matrix.hits, matrix.classes)) / matrix.rows,
+        "confusion_matrix": [
+            {"prediction": prediction, "label": label, "count": rows}
+            for (label, prediction), rows in sorted(matrix.pairs.items())
+        ],
+        "precision": matrix.averaged(matrix.precision),
+        "recall": matrix.averaged(matrix.recall),
+        "f1_score": matrix.averaged(matrix.f1_score),
+    }
+
+
+def _fairness(protected: Matrix, other: Matrix) -> Row:
+    def gap(rate: Callable[[Matrix, str], float], classes: set[str]) -> Row:
+        return {"one_vs_all": {c: rate(protected, c) - rate(other, c) for c in sorted(classes)}}
+
+    row = {}
+    classes = {*protected.classes, *other.classes}
+    if protected.guesses and other.guesses:
+        guessed = {*protected.guesses, *other.guesses}
+        row["statistical_parity"] = gap(Matrix.predicted_share, classes | guessed)
+    if protected.rows and other.rows:
+        row["predictive_parity"] = gap(Matrix.precision, classes)
+        row["predictive_equality"] = gap(Matrix.false_positive_rate, classes)
+        row["equal_opportunity"] = gap(Matrix.recall, classes)
+    return row
+
+
+_Given = dict[tuple[str, str | None], Distribution]
+
+
+def _by_class(matrix: Matrix, given: _Given) -> Row:
+    """Log loss, and Hand and Till's AUC, from the probabilities of each class."""
+    row = {"log_loss": _log_loss(matrix, lambda outcome: outcome.surprise)}
+    support = _tally((each.label, each.scored) for each in matrix.outcomes if each.scored)
+    if not given or len(support) < 2:
+        return row
+
+    def separation(own: str, other: str) -> float:
+        return _auc(given.get((own, own)), support[own], given.get((other, own)), support[other])
+
+    pairs = list(combinations(support, 2))
+    areas = [(separation(a, b) + separation(b, a)) / 2 for a, b in pairs]
+    weighted = fmean(areas, [support[a] + support[b] for a, b in pairs])
+    return row | _roc_auc(weighted, fmean(areas))
+
+
+def _two_classes(matrix: Matrix, given: _Given, spelling: Spelling) -> Row:
+    """Log loss and AUC from one number, the probability of the positive class."""
+    labels = {label for label, _ in given}
+    is_positive = _find_positive(matrix, spelling)
+    if is_positive is None or len(labels | set(matrix.guesses)) > 2:
+        return {}
+    loss = _log_loss(
+        matrix, lambda o: o.surprise if is_positive(o.label) else o.surprise_of_opposite
+    )
+    if len(labels) < 2:
+        return {"log_loss": loss}
+    negative, positive = (given[label, None] for label in sorted(labels, key=is_positive))
+    area = _auc(positive, int(positive.totals[0]), negative, int(negative.totals[0]))
+    return {"log_loss": loss} | _roc_auc(area, area)
+
+
+def _find_positive(matrix: Matrix, spelling: Spelling) -> Callable[[str | None], bool] | None:
+    """1 or true where classes are written so; else the one predicted when the number is high."""
+    names = {name for each in matrix.outcomes for name in each[:2] if name is not None}
+    if spelling is not Spelling.TEXT and names <= {"-1", "0", "1", "false", "true"}:
+        return lambda name: name in ("1", "true")
+    scored = _tally((each.prediction, each.scored) for each in matrix.outcomes if each.scored)
+    if not scored:
+        return None
+    means = {
+        name: sum(each.probability for each in matrix.outcomes if each.prediction == name) / rows
+        for name, rows in scored.items()
+    }
+    likeliest = max(means, key=means.__getitem__)
+    positive = len(means) > 1 or means[likeliest] > 0.5
+    return lambda name: (name == likeliest) == positive
+
+
+def _log_loss(matrix: Matrix, loss: Callable[[Outcome], float]) -> float | None:
+    labelled = [each for each in matrix.outcomes if each.label is not None]
+    scored = sum(each.scored for each in labelled)
+    return sum(map(loss, labelled)) / scored if scored else None
+
+
+def _auc(high: Distribution | None, highs: int, low: Distribution | None, lows: int) -> float:
+    """The chance that a `high` score beats a `low` one. Rows that neither holds scored zero."""
+    (values, weights), (rivals, rival_weights) = _with_zeros(high, highs), _with_zeros(low, lows)
+    reached = segments.from_sizes(rival_weights)
+    beaten = reached[rivals.searchsorted(values)] + reached[rivals.searchsorted(values, "right")]
+    return float((beaten * (weights / highs)).sum()) / (2 * lows)
+
+
+def _with_zeros(scores: Distribution | None, rows: int) -> tuple[segments.Array, segments.Array]:
+    if scores is None:
+        return np.zeros(1), np.array([rows])
+    if not (missing := rows - int(scores.weights.sum())):
+        return scores.values, scores.weights
+    at = scores.values.searchsorted(0)
+    return np.insert(scores.values, at, 0), np.insert(scores.weights, at, missing)
+
+
+def _roc_auc(weighted: float, macro: float) -> Row:
+    return {"roc_auc_score": {"one_vs_one": {"weighted": weighted, "macro": macro}}}
+
+
+def _tally(pairs: Iterable[tuple[str | None, int]]) -> Counter[str]:
+    totals: Counter[str] = Counter()
+    for name, rows in pairs:
+        if name is not None:
+            totals[name] += rows
+    return totals
+
+
+def _share(part: int, whole: int) -> float:
+    return part / whole if whole else 0.0

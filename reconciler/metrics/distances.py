@@ -1,0 +1,111 @@
+"""How far apart two distributions are, for many pairs of cells at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from reconciler.metrics import segments, significance
+from reconciler.metrics.distribution import Distribution
+from reconciler.metrics.frequencies import Frequencies
+from reconciler.metrics.segments import Array, ratio, spread, total
+from reconciler.metrics.sheet import Metrics
+from reconciler.metrics.sketch import Ragged
+
+_PSI_BINS = 10
+_PSI_LEAST_SHARE = 1e-4
+# A large cell knows the counts of items above this share. The rest count as one category.
+_KNOWN_SHARE = 0.001
+
+
+@dataclass(frozen=True)
+class _Aligned(Ragged):
+    """The keys that either side of each pair has, in order, with each side's weight on them."""
+
+    keys: Array
+    current: Array
+    base: Array
+
+
+def _align(current: tuple[Array, Array, Array], base: tuple[Array, Array, Array]) -> _Aligned:
+    """Each side is its offsets, keys and weights."""
+    pairs = len(current[0]) - 1
+    sides = [
+        _Aligned(*current, np.zeros_like(current[2])),
+        _Aligned(*base[:2], np.zeros_like(base[2]), base[2]),
+    ]
+    side_by_side = _Aligned.concat(sides).take(np.arange(2 * pairs).reshape(2, -1).T.ravel())
+    return side_by_side.merged_on("keys", np.arange(pairs + 1) * 2)
+
+
+def between_numbers(current: Distribution, base: Distribution) -> Metrics:
+    """The Wasserstein distance is in the units of the values."""
+    n, m = current.totals, base.totals
+    both = _align(*((each.offsets, each.values, each.weights) for each in (current, base)))
+    reached = segments.from_sizes(both.current), segments.from_sizes(both.base)
+
+    def cumulative(running: Array, rows: Array) -> Array:
+        within = running[1:] - spread(running[both.offsets[:-1]], both.offsets)
+        shares: Array = within / spread(np.maximum(rows, 1.0), both.offsets)
+        return shares
+
+    gap = np.abs(cumulative(reached[0], n) - cumulative(reached[1], m))
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Integers may wrap when subtracted, but a step within a cell is right once unsigned.
+        steps = np.diff(both.keys, append=both.keys[-1:])
+        steps = steps.view(np.uint64) if steps.dtype.kind == "i" else steps
+        area = total(np.where(gap > 0, gap * steps, 0), both.offsets)
+    unknown = np.where((n > 0) & (m > 0), 0, np.nan)
+    statistic = segments.reduce(np.maximum, gap, both.offsets) + unknown
+    return {
+        "ks_test": (statistic, significance.ks_pvalue(statistic, n, m)),
+        "wasserstein_distance": area + unknown,
+        "population_stability_index": _stability(both.offsets, *reached, m) + unknown,
+    }
+
+
+def _stability(offsets: Array, current: Array, base: Array, base_rows: Array) -> Array:
+    """PSI over the base's deciles, each bin holding its upper edge, from running weights."""
+    starts, ends = offsets[:-1, None], offsets[1:, None]
+    ranks = -(-base_rows[:, None] * np.arange(1, _PSI_BINS) // _PSI_BINS)
+    edges = np.searchsorted(base, base[starts] + ranks).clip(starts, ends)
+    # If all deciles are one value, it gets a bin of its own. Otherwise a fall would not show.
+    edges[:, 0] -= (edges[:, 0] == edges[:, -1]) & (base_rows > 0)
+    bounds = np.hstack([starts, edges, ends])
+
+    def shares(running: Array) -> Array:
+        counts = np.diff(running[bounds])
+        return np.maximum(ratio(counts, counts.sum(axis=1, keepdims=True), 0), _PSI_LEAST_SHARE)
+
+    p, q = shares(current), shares(base)
+    index: Array = ((p - q) * np.log(p / q)).sum(axis=1)
+    return index
+
+
+def between_categories(current: Frequencies, n: Array, base: Frequencies, m: Array) -> Metrics:
+    """`n` and `m` are the numbers of values on each side."""
+    both = _align(*((i.offsets, i.hashes, i.counts) for i in (current.items, base.items)))
+    partial = current.registers.estimated | base.registers.estimated
+    if partial.any():
+        least = (spread(np.maximum(rows * _KNOWN_SHARE, 2), both.offsets) for rows in (n, m))
+        known = (both.current >= next(least)) | (both.base >= next(least))
+        both = both.where(known | ~spread(partial, both.offsets))
+
+    def with_rest(counts: Array, rows: Array) -> Array:
+        return np.insert(counts, both.offsets[1:], rows - total(counts, both.offsets))
+
+    a, b = with_rest(both.current, n), with_rest(both.base, m)
+    offsets = both.offsets + np.arange(len(both.offsets))
+    p, q = ratio(a, spread(n, offsets), 0), ratio(b, spread(m, offsets), 0)
+    middle, gap = (p + q) / 2, np.abs(p - q)
+    divergence = sum(
+        share * np.log(np.where(share > 0, ratio(share, middle), 1)) for share in (p, q)
+    )
+    unknown = np.where((n > 0) & (m > 0), 0, np.nan)
+    chi_squared = total(ratio(gap * gap, a + b, 0), offsets) * n * m + unknown
+    freedom = segments.count(a + b > 0, offsets) - 1
+    return {
+        "chi_squared_test": (chi_squared, significance.chi_squared_pvalue(chi_squared, freedom)),
+        "js_distance": np.sqrt(np.maximum(total(np.asarray(divergence), offsets), 0) / 2) + unknown,
+        "tv_distance": total(gap, offsets) / 2 + unknown,
+        "l_infinity_distance": segments.reduce(np.maximum, gap, offsets) + unknown,
+    }

@@ -1,0 +1,107 @@
+"""64-bit hashes of whole columns. Stored summaries hold them, so they must never change."""
+
+import numpy as np
+import pyarrow as pa
+
+from reconciler.metrics import buffers, segments
+from reconciler.metrics.segments import Array
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_SCRAMBLE = np.uint64(0xD6E8FEB86659FD93)
+_HALF = np.uint64(32)
+_NULL = np.uint64(0x6A09E667F3BCC909)
+_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+# Strings are hashed a word at a time up to this length, and all at once beyond it.
+_HEAD_BYTES = 64
+# Temporaries of this many values stay in the processor's cache.
+CHUNK = 1 << 15
+
+
+def mix(words: Array) -> Array:
+    """Scramble 64-bit values, one to one."""
+    hashes: Array = words.view(np.uint64) * _GOLDEN
+    hashes ^= hashes >> _HALF
+    hashes *= _SCRAMBLE
+    hashes ^= hashes >> _HALF
+    return hashes
+
+
+def combine(first: Array, second: Array) -> Array:
+    return mix(first * _SCRAMBLE + second + _GOLDEN)
+
+
+def hash_values(array: pa.Array) -> Array:
+    """A hash for each value of any type. Equal values hash alike, however they are encoded."""
+    valid = buffers.validity_of(array)
+    if valid is not None and not valid.any():
+        return np.full(len(array), _NULL)
+    hashes = _hash_present(array)
+    return hashes if valid is None else np.where(valid, hashes, _NULL)
+
+
+def _hash_present(array: pa.Array) -> Array:
+    kind = array.type
+    if pa.types.is_dictionary(kind):
+        return hash_values(array.dictionary).take(buffers.values_of(array.indices), mode="clip")
+    if pa.types.is_string(kind) or pa.types.is_binary(kind):
+        chunks = (array.slice(start, CHUNK) for start in range(0, len(array), CHUNK))
+        return np.concatenate([_hash_bytes(chunk) for chunk in chunks])
+    if pa.types.is_struct(kind):
+        hashes = np.zeros(len(array), np.uint64)
+        for child in array.flatten():
+            hashes = combine(hashes, hash_values(child))
+        return hashes
+    if pa.types.is_list(kind) or pa.types.is_map(kind):
+        return _hash_collections(array)
+    if pa.types.is_decimal(kind):
+        low, high = buffers.words_of(array).view(np.uint64).T
+        return combine(mix(high), low)
+    if pa.types.is_boolean(kind):
+        return mix(buffers.bits_of(array).astype(np.int64))
+    if pa.types.is_floating(kind):
+        floats = buffers.floats_of(array)
+        return mix(np.where(np.isnan(floats), np.nan, floats + 0.0))
+    return mix(buffers.values_of(array).astype(np.int64))
+
+
+def _hash_collections(array: pa.Array) -> Array:
+    offsets = buffers.offsets_of(array)
+    elements = hash_values(array.values[int(offsets[0]) : int(offsets[-1])])
+    offsets = offsets - offsets[0]
+    sizes = segments.sizes(offsets)
+    if not pa.types.is_map(array.type):  # A map is the same in any order, a list is not.
+        elements = combine(segments.expand(np.zeros_like(sizes), sizes).view(np.uint64), elements)
+    return combine(segments.total(elements, offsets), sizes.astype(np.uint64))
+
+
+def _hash_bytes(array: pa.Array) -> Array:
+    offsets = buffers.offsets_of(array).astype(np.int64)
+    lengths, starts = segments.sizes(offsets), offsets[:-1] - offsets[0]
+    content = buffers.bytes_of(array)[offsets[0] : offsets[-1]]
+    padded = np.concatenate([content, np.zeros(_HEAD_BYTES, np.uint8)])
+    # The eight bytes from every position, as overlapping and unaligned words.
+    words = np.ndarray(len(padded) - 7, np.uint64, padded, strides=(1,))
+
+    # Each word adds a term that is zero for a word of zeros, so a string's hash does not depend
+    # on how far the longest of its neighbours makes this loop run.
+    hashes = lengths.view(np.uint64) * _SCRAMBLE
+    shortest, longest = int(lengths.min()), int(lengths.max())
+    for position in range(0, min(longest, _HEAD_BYTES), 8):
+        word = words[position:][starts]
+        if shortest < position + 8:
+            word &= _FIRST_BYTES.take(lengths - position, mode="clip")
+        hashes += _term(word, np.array([position]))
+    if longest > _HEAD_BYTES:
+        counts = np.maximum(lengths - _HEAD_BYTES + 7, 0) // 8
+        tails = segments.from_sizes(counts)
+        positions = segments.expand(np.full_like(counts, _HEAD_BYTES // 8), counts) * 8
+        word = words[segments.spread(starts, tails) + positions]
+        word &= _FIRST_BYTES.take(segments.spread(lengths, tails) - positions, mode="clip")
+        hashes += segments.total(_term(word, positions), tails)
+    return mix(hashes)
+
+
+def _term(words: Array, positions: Array) -> Array:
+    words ^= words >> _HALF
+    words *= mix(positions + 1) | np.uint64(1)
+    return mix(words)

@@ -1,0 +1,149 @@
+"""Array operations on consecutive runs of one long array.
+
+Segment `i` is `values[offsets[i]:offsets[i + 1]]` and may be empty. Working on all segments at once
+is what keeps a table of many small cells from costing a Python call for each.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+# Below this mean size, one call over everything beats a call for each segment.
+_LOOP_PAYS_FROM = 24
+
+
+def from_sizes(sizes: Array) -> Array:
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def sizes(offsets: Array) -> Array:
+    difference: Array = offsets[1:] - offsets[:-1]
+    return difference
+
+
+def spans(offsets: Array, chosen: Array | None = None) -> Iterator[slice]:
+    """Every segment, or those where `chosen` is true, as a slice."""
+    if chosen is None:
+        return (slice(*edges) for edges in pairwise(offsets.tolist()))
+    return map(slice, offsets[:-1][chosen].tolist(), offsets[1:][chosen].tolist())
+
+
+def spread(per_segment: Array, offsets: Array) -> Array:
+    """Each segment's value, repeated for each of its items."""
+    return np.repeat(per_segment, sizes(offsets))
+
+
+def owners(offsets: Array) -> Array:
+    return spread(np.arange(len(offsets) - 1), offsets)
+
+
+def expand(starts: Array, lengths: Array) -> Array:
+    """The positions in the ranges that begin at `starts`, one range after another."""
+    offsets = from_sizes(lengths)
+    positions: Array = spread(starts - offsets[:-1], offsets) + np.arange(offsets[-1])
+    return positions
+
+
+def gather(values: Array, starts: Array, lengths: Array) -> Array:
+    if not len(starts) or lengths.mean() < _LOOP_PAYS_FROM:
+        return values.take(expand(starts, lengths))
+    ranges = map(slice, starts.tolist(), (starts + lengths).tolist())
+    return np.concatenate([values[span] for span in ranges])
+
+
+def reduce(operation: np.ufunc, values: Array, offsets: Array, empty: float = 0) -> Array:
+    filled = offsets[1:] > offsets[:-1]
+    reduced: Array = operation.reduceat(values[: offsets[-1]], offsets[:-1][filled])
+    if len(reduced) == len(filled):
+        return reduced
+    result = np.full(len(filled), empty, reduced.dtype)
+    result[filled] = reduced
+    return result
+
+
+def total(values: Array, offsets: Array) -> Array:
+    return reduce(np.add, values, offsets)
+
+
+def count(mask: Array, offsets: Array) -> Array:
+    if len(mask) < 1000 * len(offsets):
+        return total(mask, offsets)
+    return np.array([np.count_nonzero(mask[span]) for span in spans(offsets)], np.int64)
+
+
+def after_filter(mask: Array, offsets: Array) -> Array:
+    """The offsets of `values[mask]`."""
+    return from_sizes(count(mask, offsets))
+
+
+def running_total(values: Array, offsets: Array) -> Array:
+    """Cumulative sums of integers, starting again in each segment."""
+    running = from_sizes(values)
+    within: Array = running[1:] - spread(running[offsets[:-1]], offsets)
+    return within
+
+
+def sort(values: Array, offsets: Array) -> Array:
+    """Sort each segment. `values` is given up: it may be sorted in place."""
+    if len(values) < _LOOP_PAYS_FROM * (len(offsets) - 1):
+        return values.take(order(values, offsets))
+    if not values.flags.writeable:
+        values = values.copy()
+    for span in spans(offsets):
+        values[span].sort()
+    return values
+
+
+def order(values: Array, offsets: Array) -> Array:
+    """The stable permutation that sorts each segment. It is quick on runs that are in order."""
+    if len(values) <= _LOOP_PAYS_FROM * (len(offsets) - 1):
+        return np.lexsort((values, owners(offsets)))
+    positions = np.empty(len(values), np.int64)
+    for span in spans(offsets):
+        np.add(values[span].argsort(kind="stable"), span.start, out=positions[span])
+    return positions
+
+
+def run_starts(values: Array, offsets: Array) -> Array:
+    """True at the first of each run of equal values within a segment."""
+    first = np.empty(len(values) + 1, bool)
+    np.not_equal(values[1:], values[:-1], out=first[1:-1])
+    first[offsets] = True
+    return first[:-1]
+
+
+def runs(first: Array, offsets: Array) -> tuple[Array, Array]:
+    """The offsets of the runs among the values, and of the segments among the runs."""
+    edges = np.append(np.flatnonzero(first), len(first))
+    return edges, np.searchsorted(edges, offsets)
+
+
+def tally(keys: Array, space: int) -> tuple[Array, Array]:
+    """The distinct `keys`, which lie in `range(space)`, in order and with their counts."""
+    if space > 4 * len(keys):
+        return np.unique(keys, return_counts=True)
+    counts = np.bincount(keys, minlength=space)
+    distinct = np.flatnonzero(counts)
+    return distinct, counts[distinct]
+
+
+def factorize(keys: Array) -> tuple[Array, Array]:
+    """The distinct integers in order, and each key's position among them."""
+    if not len(keys) or int(keys.max()) - int(low := keys.min()) > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    shifted = keys - low
+    seen = np.bincount(shifted) > 0
+    return np.flatnonzero(seen) + low, (np.cumsum(seen) - 1).take(shifted)
+
+
+def ratio(numerator: Array, denominator: Array, otherwise: float = np.nan) -> Array:
+    result = np.full(np.broadcast(numerator, denominator).shape, otherwise, np.float64)
+    np.divide(numerator, denominator, out=result, where=denominator != 0)
+    return result
