@@ -1,0 +1,84 @@
+"""Values, thresholds and results in words."""
+
+from datetime import timedelta
+from fractions import Fraction
+
+from reconciler.model.conditions import Unit, exact_text
+from reconciler.model.durations import format_duration
+from reconciler.model.rule_judgements import Status
+from reconciler.model.rule_results import RuleResult, SliceShare
+from reconciler.model.rules import RuleSpec
+
+_LONGEST_AGE = 10**11
+
+
+def amount(value: Fraction | float, unit: Unit) -> str:
+    """Rounded for reading. Whole numbers keep every digit."""
+    if unit is Unit.SECONDS and abs(value) < _LONGEST_AGE:
+        seconds = round(abs(value))
+        precision = 3600 if seconds >= 86_400 else 60 if seconds >= 3600 else 1
+        span = format_duration(timedelta(seconds=seconds - seconds % precision))
+        return f"-{span}" if value < 0 and seconds else span
+    if abs(value) < 10**40 and (value == int(value) or abs(value) >= 100_000):
+        digits = f"{round(value):,}"
+    else:
+        digits = f"{float(value):,.6g}"
+    return digits + {Unit.PERCENT: "%", Unit.BYTES: " bytes"}.get(unit, "")
+
+
+def measured(rule: RuleSpec, value: Fraction, verdict_limits: tuple[float | None, ...]) -> str:
+    """As `amount`, but with every digit if rounding would make it look equal to a limit."""
+    shown = amount(value, rule.unit)
+    limits = [limit for limit in verdict_limits if limit is not None and limit != float(value)]
+    if rule.unit is not Unit.SECONDS and shown in (amount(each, rule.unit) for each in limits):
+        return exact_text(value) + "%" * (rule.unit is Unit.PERCENT)
+    return shown
+
+
+def threshold(rule: RuleSpec) -> str:
+    if rule.thresholds:
+        return ", ".join(f"{level} when {when}" for level, when in rule.thresholds if when)
+    if change := rule.change:
+        levels = (("orange", change.orange), ("red", change.red))
+        limits = ", ".join(f"{level} beyond {limit}" for level, limit in levels if limit)
+        move = {"up": "rise", "down": "drop", "both": "change"}[change.direction]
+        return f"{move} from {', '.join(map(str, change.against))}: {limits}"
+    if anomaly := rule.anomaly:
+        return (
+            f"{anomaly.strategy} anomaly: red beyond {anomaly.deviations:g} deviations "
+            f"and {anomaly.min_deviation}"
+        )
+    return f"expect {rule.expectation}"
+
+
+def explain(rule: RuleSpec, result: RuleResult, reason: str) -> str:
+    """A few sentences that say what was found, against what, where and since when."""
+    of = f" of {result.column}" if result.column else ""
+    if result.status is Status.ERROR:
+        finding = f"Could not check {rule.metric}{of}: {reason.rstrip('.')}"
+    elif result.exact_value is None:
+        finding = f"{rule.metric}{of} has no value: {reason}"
+    else:
+        shown = measured(rule, Fraction(result.exact_value), (result.lower, result.upper))
+        counts_rows = rule.scope != "window" and rule.definition.offence
+        among = f" in {result.rows:,} row{'s' * (result.rows != 1)}" if counts_rows else ""
+        nulls = f" ({result.ignored_nulls:,} null ignored)" if result.ignored_nulls else ""
+        finding = f"{rule.metric}{of} is {shown}{among}{nulls}{', ' * bool(reason)}{reason}"
+    place = ", ".join(filter(None, [result.subject, f"table version {result.table_version}"]))
+    sentences = [finding, f"Judged on {place}"]
+    if result.slices:
+        sentences.append(f"Worst in {'; '.join(_slice(each, rule) for each in result.slices)}")
+    if (commit := result.commit) and result.status is not Status.PASS:
+        sentences.append(
+            f"It came with commit {commit.version} "
+            f"({commit.operation}, {commit.timestamp:%Y-%m-%d %H:%M:%S %Z})"
+        )
+    if rule.description and result.status is not Status.PASS:
+        sentences.append(rule.description.strip().rstrip("."))
+    return ". ".join(sentences) + "."
+
+
+def _slice(share: SliceShare, rule: RuleSpec) -> str:
+    if share.rows is None:
+        return f"{share.slice} ({amount(share.value, rule.unit)})"
+    return f"{share.slice} ({share.value:,} of {share.rows:,} rows)"
