@@ -1,0 +1,76 @@
+"""Which rows of a data file have been deleted in place."""
+
+import base64
+import struct
+import uuid
+import zlib
+
+import numpy as np
+import pyarrow as pa
+from pyroaring import BitMap64
+
+from reconciler.lake.errors import UnreadableTableError
+from reconciler.lake.files import DeletionVector
+from reconciler.lake.location import Location
+from reconciler.lake.sources import resolve
+from reconciler.lake.storage import Storage
+
+_PORTABLE_BITMAP = struct.pack("<I", 1681511377)
+_ENCODED_UUID_LENGTH = 20
+_ALPHANUMERIC = "abcdefghijklmnopqrstuvwxyz"
+_Z85_TO_BASE85 = str.maketrans(
+    f"{_ALPHANUMERIC}{_ALPHANUMERIC.upper()}.-:+=^!/*?&<>()[]{{}}@%$#",
+    f"{_ALPHANUMERIC.upper()}{_ALPHANUMERIC}!#$%&()*+-;<=>?@^_`{{|}}~",
+)
+
+
+class DeletedRows:
+    def __init__(self, table: Location, vector: DeletionVector) -> None:
+        try:
+            self._positions = _decode(_load(table, vector), vector.cardinality)
+        except (ValueError, struct.error) as error:
+            raise UnreadableTableError(
+                f"A deletion vector of {table} cannot be read: {error}."
+            ) from None
+
+    def without(self, batch: pa.RecordBatch, first_row: int) -> pa.RecordBatch:
+        """The live rows of a batch that starts at the given position in its file."""
+        deleted = self._positions & BitMap64(range(first_row, first_row + batch.num_rows))
+        if not deleted:
+            return batch
+        if not batch.num_columns:
+            return batch.slice(len(deleted))
+        live = np.ones(batch.num_rows, bool)
+        live[np.frombuffer(deleted.to_array(), np.int64) - first_row] = False
+        return batch.filter(pa.array(live))
+
+
+def _load(table: Location, vector: DeletionVector) -> bytes:
+    encoded = vector.path_or_inline
+    if vector.storage_type == "i":
+        return _from_z85(encoded)[: vector.size]
+    if vector.storage_type == "u":
+        prefix, name = encoded[:-_ENCODED_UUID_LENGTH], encoded[-_ENCODED_UUID_LENGTH:]
+        name = f"deletion_vector_{uuid.UUID(bytes=_from_z85(name))}.bin"
+        folder, name = table, f"{prefix}/{name}" if prefix else name
+    else:
+        folder, name = resolve(table, encoded)
+    # A vector lies between its length and its checksum, after the file's one-byte version.
+    stored = Storage(folder).read(name, vector.offset or 1, vector.size + 8).to_pybytes()
+    size, bitmap, checksum = struct.unpack(f">I{vector.size}sI", stored)
+    if size != vector.size or checksum != zlib.crc32(bitmap):
+        raise ValueError(f"{name} does not match its checksum")
+    return bytes(bitmap)
+
+
+def _decode(bitmap: bytes, cardinality: int) -> BitMap64:
+    if not bitmap.startswith(_PORTABLE_BITMAP):
+        raise ValueError("its format is unknown")
+    positions = BitMap64.deserialize(bitmap[len(_PORTABLE_BITMAP) :])
+    if len(positions) != cardinality:
+        raise ValueError(f"it marks {len(positions)} rows where the log says {cardinality}")
+    return positions
+
+
+def _from_z85(text: str) -> bytes:
+    return base64.b85decode(text.translate(_Z85_TO_BASE85))

@@ -1,0 +1,52 @@
+"""Where a table or a folder is, and the credentials that open it. Imports nothing heavy."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from urllib.parse import unquote
+
+_REMOTE = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_FILE_SCHEME = re.compile(r"file:(//[^/]*)?", re.IGNORECASE)
+_SECRET_OPTION = re.compile(r"secret|key|token|password|sas|credential", re.IGNORECASE)
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s:@]*:[^/\s]*(?=@)|(?<=[?&])(sig|[\w-]*signature)=[^&\s]+")
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+
+
+@dataclass(frozen=True, repr=False)
+class Location:
+    """An absolute path or a URI, with delta-rs `storage_options` whose secrets are resolved."""
+
+    uri: str
+    options: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @cached_property
+    def is_local(self) -> bool:
+        return not is_remote(self.uri)
+
+    @cached_property
+    def address(self) -> str:
+        """The URI of a remote location, and the plain path of a local one."""
+        scheme = _FILE_SCHEME.match(self.uri)
+        return unquote(self.uri[scheme.end() :]) if scheme else self.uri
+
+    def child(self, name: str) -> "Location":
+        return Location(f"{self.uri.rstrip('/')}/{name}", self.options)
+
+    def explain(self, error: BaseException) -> str:
+        """A library's error as one line that holds none of this location's secrets."""
+        text = str(error)
+        for name, value in self.options.items():
+            if value and _SECRET_OPTION.search(name):
+                text = text.replace(value, "***")
+        return " ".join(_URL_SECRETS.sub("***", _COLOURS.sub("", text)).split())
+
+    def __str__(self) -> str:
+        return _URL_SECRETS.sub("***", self.uri)
+
+    def __repr__(self) -> str:
+        return f"Location({str(self)!r}, options={dict.fromkeys(self.options, '***')})"
+
+
+def is_remote(uri: str) -> bool:
+    return _REMOTE.match(uri) is not None

@@ -1,0 +1,47 @@
+"""Has a table changed? Answered by looking at two files, without opening the table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from reconciler.lake.location import Location
+from reconciler.lake.log import commit_name, log_storage, version_of
+from reconciler.lake.storage import Storage
+
+
+@dataclass(frozen=True)
+class Head:
+    """The newest commit. Its stamp is the same in every process, and differs in a new table."""
+
+    version: int
+    stamp: str
+
+
+class Probe:
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        self._head: Head | None = None
+
+    def poll(self) -> Head | None:
+        """None if there is no table. The log is listed only when the last head is gone."""
+        head = self._head
+        # Logs are cleaned from their old end. So while our commit is there, so is any next one.
+        if head is None or self._look(head.version) != head:
+            head = self._find_head()
+        while head is not None and (following := self._look(head.version + 1)):
+            head = following
+        self._head = head
+        return head
+
+    @cached_property
+    def _log(self) -> Storage:
+        return log_storage(self._location)
+
+    def _look(self, version: int) -> Head | None:
+        entry = self._log.stat(commit_name(version))
+        return entry and Head(version, f"{entry.size}:{entry.modified:.6f}")
+
+    def _find_head(self) -> Head | None:
+        versions = {version_of(entry.name) for entry in self._log.list()}
+        newest = max((version for version in versions if version is not None), default=None)
+        # A log may consist of a checkpoint alone.
+        return None if newest is None else self._look(newest) or Head(newest, "checkpoint")
