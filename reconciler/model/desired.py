@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
 from typing import Literal, Self, TypeVar
 
 from reconciler.model.catalogs import CatalogSpec
@@ -29,7 +30,7 @@ class Desired:
     problems: tuple[Problem, ...] = ()
     origins: Mapping[Key, Origin] = field(default_factory=dict)
     broken_files: frozenset[str] = frozenset()
-    """Files of which some part could not be read at all, so that nobody knows what it holds."""
+    """Files and folders that could not be read whole, so that nobody knows what they hold."""
 
     @property
     def errors(self) -> list[Problem]:
@@ -54,7 +55,9 @@ class Desired:
         `fed_by` has the `Origin.fed_by` of everything stored, as of its last good load. While any
         of those files is broken, new things wait too, since its defaults may be meant for them.
         """
-        starved = {key for key, files in fed_by.items() if self.broken_files.intersection(files)}
+        if not self.broken_files:
+            return self
+        starved = {key for key, files in fed_by.items() if any(map(self._is_broken, files))}
         if not starved:
             return self
 
@@ -68,3 +71,6 @@ class Desired:
             catalogs=sound("catalog", self.catalogs),
             channels=sound("channel", self.channels),
         )
+
+    def _is_broken(self, file: str) -> bool:
+        return any(PurePosixPath(file).is_relative_to(broken) for broken in self.broken_files)

@@ -14,6 +14,12 @@ class PlacedDict(dict[str, Any]):
     def __init__(self) -> None:
         self.places: dict[str, Place] = {}
 
+    def copy(self) -> "PlacedDict":
+        twin = PlacedDict()
+        twin.update(self)
+        twin.places = self.places.copy()
+        return twin
+
     def put(self, key: str, value: Any, place: Place) -> None:
         self[key] = value
         self.places[key] = place
@@ -41,14 +47,14 @@ class Origin:
     value: Any
     fed_by: frozenset[str] = frozenset()
     """The files whose defaults, targets, variables or rule sets went into it."""
+    is_contested: bool = False
+    """Whether its name is declared a second time."""
 
     def place_of(self, field: FieldPath) -> Place:
         """Where a field was written or, if it was not, the nearest thing that holds it."""
         place, value = (self.file, self.line), self.value
         for step in field:
-            if isinstance(value, PlacedDict) and isinstance(step, str) and step in value:
-                place, value = value.places[step], value[step]
-            elif isinstance(value, PlacedList) and isinstance(step, int) and step < len(value):
+            if holds(value, step):
                 place, value = value.places[step], value[step]
             elif step != 0:  # A single value may stand for a list of one.
                 break
@@ -59,3 +65,10 @@ class Origin:
     ) -> Problem:
         file, line = self.place_of(field)
         return Problem(message, file, line, format_field((*self.path, *field)) or None, severity)
+
+
+def holds(value: Any, step: str | int) -> bool:
+    """Whether `value[step]` is an entry of a mapping or an item of a list."""
+    if isinstance(value, list):
+        return isinstance(step, int) and step < len(value)
+    return isinstance(value, dict) and step in value

@@ -1,0 +1,215 @@
+"""Loads a specs directory: read, apply the target, fill in variables, validate, cross-check."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from reconciler.loader import bundles
+from reconciler.loader.declarations import Declarations
+from reconciler.loader.drafts import ANY_KEY, Draft, as_one
+from reconciler.loader.files import WHOLE_DIRECTORY
+from reconciler.loader.merging import joined, overlay_monitor
+from reconciler.loader.references import Group, check_address
+from reconciler.loader.variables import Variables
+from reconciler.model import collisions
+from reconciler.model.addresses import resolve_monitor, resolve_schema, resolve_table
+from reconciler.model.base import Many, Spec, check_name
+from reconciler.model.catalogs import CatalogSpec
+from reconciler.model.desired import Desired, Key, Kind
+from reconciler.model.errors import did_you_mean
+from reconciler.model.monitor import MonitorSpec
+from reconciler.model.notifications import ChannelSpec, SpecNotifications
+from reconciler.model.origins import Origin, PlacedDict
+from reconciler.model.problems import Problem
+from reconciler.model.rules import RuleSpec
+
+T = TypeVar("T")
+
+
+class _RuleSet(Spec):
+    rules: Many[RuleSpec] = ()
+
+
+def load(
+    specs_dir: str | Path, target: str | None = None, variables: Mapping[str, str] | None = None
+) -> Desired:
+    """Never raises for bad specs: the result holds what is valid, and a problem for the rest.
+
+    `variables` win over `RECONCILER_VAR_*`, which win over the target's and the files' values.
+    """
+    declarations = Declarations()
+    declarations.read(Path(specs_dir))
+    if WHOLE_DIRECTORY not in declarations.broken_files:
+        target = declarations.choose_target(target)
+    if WHOLE_DIRECTORY in declarations.broken_files:
+        broken = frozenset(declarations.broken_files)
+        return Desired(target=target, problems=tuple(declarations.problems), broken_files=broken)
+    if target:
+        declarations.apply_target(target)
+    filler = Variables(declarations, target, variables or {})
+    return _Assembly(declarations, filler).desired(Path(specs_dir).absolute(), target)
+
+
+class _Assembly:
+    """Builds each kind of thing after the kinds that it may refer to."""
+
+    def __init__(self, declarations: Declarations, variables: Variables) -> None:
+        self._declarations = declarations
+        self._variables = variables
+        self._problems: list[Problem] = []
+        self._defaults = as_one("defaults", declarations.sections["defaults"])
+        self._catalogs = self._build("catalog", self._catalog)
+        self._channels = self._build("channel", self._channel)
+        self._rule_sets = self._build("rule set", self._rule_set)
+        self._monitors = self._build("monitor", self._monitor)
+
+    def desired(self, specs_dir: Path, target: str | None) -> Desired:
+        self._drop_colliding(specs_dir)
+        notifications = self._notifications()
+        problems = sorted(self._problems, key=lambda problem: (problem.file, problem.line))
+        problems += self._variables.unknown_overrides()
+        if self._declarations.passed_over:
+            problems.append(bundles.note(self._declarations.passed_over))
+        return Desired(
+            monitors=self._monitors.specs,
+            catalogs=self._catalogs.specs,
+            channels=self._channels.specs,
+            notifications=notifications or SpecNotifications.model_construct(),
+            target=target,
+            # What kept a file from being read comes first: it may be the cause of the rest.
+            problems=tuple(dict.fromkeys(self._declarations.problems + problems)),
+            origins=_origins("monitor", self._monitors)
+            | _origins("catalog", self._catalogs)
+            | _origins("channel", self._channels),
+            broken_files=frozenset(self._declarations.broken_files),
+        )
+
+    def _build(self, label: str, build: Callable[[Draft], T | None]) -> Group[T]:
+        group = Group[T](label)
+        declared = self._declarations.sections[f"{label.replace(' ', '_')}s"]
+        folded: dict[str, str] = {}
+        for name in sorted(declared):
+            draft = Draft(declared[name], self._problems)
+            try:
+                check_name(name)
+            except ValueError as error:
+                draft.refuse(str(error))
+            if (twin := folded.setdefault(name.lower(), name)) != name:
+                where = f"{declared[twin].file}:{declared[twin].line}"
+                draft.refuse(f"This name differs only in case from '{twin}' in {where}.")
+                group.specs.pop(twin, None)
+            spec = build(draft)
+            group.origins[name] = origin = draft.origin
+            if spec is not None and draft.is_sound and self._is_intact(origin):
+                group.specs[name] = spec
+        return group
+
+    def _is_intact(self, origin: Origin) -> bool:
+        return self._declarations.broken_files.isdisjoint((origin.file, *origin.fed_by))
+
+    def _catalog(self, draft: Draft) -> CatalogSpec | None:
+        draft.fill(self._variables)
+        return draft.validate(CatalogSpec)
+
+    def _channel(self, draft: Draft) -> ChannelSpec | None:
+        if isinstance(draft.value, str):
+            draft.nest("url")
+        draft.fill(self._variables)
+        return draft.validate(ChannelSpec)
+
+    def _rule_set(self, draft: Draft) -> _RuleSet | None:
+        draft.nest("rules")
+        draft.fill(self._variables)
+        self._check_rule_references(draft)
+        rule_set = draft.validate(_RuleSet)
+        _warn_about_partitions(draft, rule_set.rules if rule_set else ())
+        return rule_set
+
+    def _monitor(self, draft: Draft) -> MonitorSpec | None:
+        if not isinstance(draft.value, PlacedDict):
+            draft.refuse("Expected the monitor's fields, starting with table_name.")
+            return None
+        if self._is_stray_override(draft):
+            return None
+        if self._defaults:
+            draft.inherit(self._defaults, overlay_monitor(self._defaults.value, draft.value))
+        passed_over = self._declarations.passed_over
+        draft.value = bundles.adapt_monitor(draft.value, passed_over)
+        passed_over.update(draft.fill(self._variables, optional=("assets_dir",)))
+
+        check_address(draft, ("table_name",), resolve_table, self._catalogs)
+        check_address(draft, ("baseline_table_name",), resolve_table, self._catalogs)
+        check_address(draft, ("output_schema_name",), resolve_schema, self._catalogs)
+        self._check_channels(draft, "notifications", ANY_KEY, "channels")
+        self._check_rule_references(draft)
+        return self._validate_with_rule_sets(draft)
+
+    def _is_stray_override(self, draft: Draft) -> bool:
+        """A target may declare a monitor of its own, but one with no table is a misspelling."""
+        *within, name = draft.origin.path
+        if within[0] != "targets" or "table_name" in draft.value:
+            return False
+        hint = did_you_mean(str(name), self._declarations.sections["monitors"].keys() - {name})
+        draft.refuse(f"There is no monitor '{name}' to override.{hint}")
+        return True
+
+    def _validate_with_rule_sets(self, draft: Draft) -> MonitorSpec | None:
+        """Rules from sets follow the monitor's own, whose positions so stay as written."""
+        shared: list[RuleSpec] = []
+        sets: list[Origin] = []
+        named = {name: at for at, name in draft.texts("rule_sets")}
+        for name, at in named.items():
+            if rule_set := self._rule_sets.look_up(draft, at, name):
+                shared += rule_set.rules
+                sets.append(self._rule_sets.origins[name])
+        if draft.value.pop("rule_sets", None) and not named:
+            draft.refuse("Expected the names of rule sets.", ("rule_sets",))
+        own = joined("rules", draft.value)
+        spec = draft.validate(MonitorSpec, rules=[*own, *shared], is_whole=len(sets) == len(named))
+        _warn_about_partitions(draft, spec.rules[: len(own)] if spec else ())
+        for origin in sets:
+            draft.depend_on(origin)
+        if sets:
+            rules = joined("rules", draft.value, *(origin.value for origin in sets))
+            draft.value.put("rules", rules, draft.value.places["rule_sets"])
+        return spec
+
+    def _check_rule_references(self, draft: Draft) -> None:
+        self._check_channels(draft, "rules", "notify")
+        check_address(draft, ("rules", "references"), resolve_table, self._catalogs)
+        check_address(draft, ("rules", "references", "table_name"), resolve_table, self._catalogs)
+
+    def _check_channels(self, draft: Draft, *pattern: str) -> None:
+        for at, name in draft.texts(*pattern):
+            self._channels.look_up(draft, at, name)
+
+    def _notifications(self) -> SpecNotifications | None:
+        origin = as_one("notifications", self._declarations.sections["notifications"])
+        if not origin:
+            return None
+        draft = Draft(origin, self._problems)
+        draft.fill(self._variables)
+        self._check_channels(draft, ANY_KEY, "channels")
+        notifications = draft.validate(SpecNotifications)
+        return notifications if draft.is_sound and self._is_intact(draft.origin) else None
+
+    def _drop_colliding(self, specs_dir: Path) -> None:
+        specs, origins = self._monitors.specs, self._monitors.origins
+        catalogs = self._catalogs.specs
+        addresses = {name: resolve_monitor(spec, catalogs) for name, spec in specs.items()}
+        for collision in collisions.find(addresses, specs_dir):
+            other = origins[collision.other]
+            message = collision.describe(f"{other.file}:{other.line}")
+            self._problems.append(origins[collision.name].problem(message, (collision.field,)))
+            specs.pop(collision.name, None)
+            specs.pop(collision.other, None)
+
+
+def _origins(kind: Kind, group: Group[T]) -> dict[Key, Origin]:
+    return {(kind, name): group.origins[name] for name in group.specs}
+
+
+def _warn_about_partitions(draft: Draft, rules: tuple[RuleSpec, ...]) -> None:
+    for index, rule in enumerate(rules):
+        if rule.partition and (trap := rule.partition.midnight_trap()):
+            draft.warn(trap, ("rules", index, "partition"))

@@ -1,0 +1,39 @@
+"""Lays one mapping over another: a target over what it overrides, a monitor over the defaults."""
+
+from typing import Any
+
+from reconciler.model.monitor import PROFILE_KINDS
+from reconciler.model.origins import PlacedDict, PlacedList
+
+
+def overlay(base: Any, top: Any, levels: int = -1) -> Any:
+    """Mappings merge key by key, down to `levels` if given. Anything else on top replaces."""
+    if not (levels and isinstance(base, PlacedDict) and isinstance(top, PlacedDict)):
+        return top
+    merged = base.copy()
+    for key, value in top.items():
+        merged.put(key, overlay(base.get(key), value, levels - 1), top.places[key])
+    return merged
+
+
+def overlay_monitor(base: Any, top: Any) -> Any:
+    """Merges the fields of fields, so notifications go event by event. Top chooses the profile."""
+    merged = overlay(base, top, levels=2)
+    if merged is not top and any(top.get(kind) is not None for kind in PROFILE_KINDS):
+        for kind in PROFILE_KINDS:
+            if kind not in top:
+                merged.pop(kind, None)
+    return merged
+
+
+def joined(key: str, *mappings: PlacedDict) -> PlacedList:
+    """What the mappings hold under a key, in one list. A single value counts as a list of one."""
+    items = PlacedList()
+    for mapping in mappings:
+        value = mapping.get(key)
+        if isinstance(value, PlacedList):
+            items += value
+            items.places += value.places
+        elif value is not None:
+            items.add(value, mapping.places[key])
+    return items
