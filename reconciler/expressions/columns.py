@@ -25,7 +25,7 @@ def find(schema: pa.Schema, name: str) -> tuple[str, ...] | None:
 
     `a.b` is the column of that name if there is one, else the field `b` of the struct `a`.
     """
-    return _follow(schema, [name]) or _follow(schema, _split(name.strip()))
+    return follow(schema, [name]) or follow(schema, _split(name.strip()))
 
 
 def unknown_column(schema: pa.Schema, name: str) -> BindError:
@@ -62,7 +62,7 @@ def _split(name: str) -> list[str]:
     return [part[1:-1].replace("``", "`") if part[0] == "`" else part for part in parts]
 
 
-def _follow(schema: pa.Schema, names: list[str]) -> tuple[str, ...] | None:
+def follow(schema: pa.Schema, names: Sequence[str]) -> tuple[str, ...] | None:
     path = []
     fields = schema
     for name in names:

@@ -1,0 +1,1 @@
+"""The Spark functions that users may call, each written out for DuckDB."""

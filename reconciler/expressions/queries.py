@@ -1,0 +1,112 @@
+"""Users' Spark SQL, checked against a schema and turned into text for the sandbox."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+import pyarrow as pa
+
+from reconciler.expressions import sandbox, syntax, types
+from reconciler.expressions.casts import cast
+from reconciler.expressions.clock import Clock
+from reconciler.expressions.compiler import Compiler, has_aggregate
+from reconciler.expressions.scopes import OutsideAggregate, Table
+from reconciler.expressions.selects import ROWS, Selects
+from reconciler.expressions.terms import Term
+from reconciler.model.errors import BindError
+
+SOURCE = "source"
+_TABLE_VARIABLE = re.compile(r"\{\{\s*table\s*\}\}|\$\{table(?:Name)?\}")
+_THIS_TABLE = "__table"
+
+
+@dataclass(frozen=True)
+class Query:
+    sql: str
+    """DuckDB text."""
+    type: pa.DataType
+    paths: tuple[tuple[str, ...], ...]
+    """The columns and nested fields that it reads."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(path[0] for path in self.paths))
+
+    def stored_as(self, kind: pa.DataType, timezone: tzinfo | str) -> "Query":
+        """The query with its result cast to a declared type."""
+        if self.type == types.STRING != kind:
+            raise BindError(f"The result is a string, not {types.spark_name(kind)}. Add a CAST.")
+        return Query(
+            cast(Term(self.sql, self.type), kind, Clock.of(timezone)).sql, kind, self.paths
+        )
+
+
+def bind_row(
+    sql: str, schema: pa.Schema, timezone: tzinfo | str, now: datetime | None = None
+) -> Query:
+    """An expression with a value for each row."""
+    table = Table(schema)
+    compiler = Compiler(table, Clock.of(timezone, now))
+    return _bind(lambda: compiler.compile(syntax.parse(sql)), table)
+
+
+def bind_aggregate(
+    sql: str, schema: pa.Schema, timezone: tzinfo | str, now: datetime | None = None
+) -> Query:
+    """An expression with a value for each group of rows."""
+    table = Table(schema)
+
+    def build() -> Term:
+        tree = syntax.parse(sql)
+        term = Compiler(OutsideAggregate(table), Clock.of(timezone, now), table).compile(tree)
+        if not has_aggregate(tree):
+            raise BindError("The expression needs an aggregate, such as sum() or count().")
+        return term
+
+    return _bind(build, table)
+
+
+def bind_select(
+    sql: str,
+    schema: pa.Schema,
+    timezone: tzinfo | str,
+    tables: Iterable[str] = (),
+    now: datetime | None = None,
+) -> Query:
+    """A SELECT of one column, which the user may address to any of `tables` or to `{{table}}`.
+
+    The result scans the table `SOURCE` once.
+    """
+    table = Table(schema)
+    names = frozenset(name.lower() for name in (*tables, _THIS_TABLE))
+    selects = Selects(table, names, Clock.of(timezone, now), {})
+
+    def build() -> Term:
+        term = selects.single_column(syntax.parse(_TABLE_VARIABLE.sub(_THIS_TABLE, sql)))
+        scans = term.sql.count(f"FROM {ROWS}")
+        kept = "MATERIALIZED" if scans > 1 else "NOT MATERIALIZED"
+        return Term(f"WITH {ROWS} AS {kept} (FROM {SOURCE}) FROM {term.sql}", term.type)
+
+    return _bind(build, table, trial="{}")
+
+
+def _bind(
+    build: Callable[[], Term], table: Table, trial: str = f"SELECT {{}} FROM {SOURCE}"
+) -> Query:
+    try:
+        term = build()
+    except RecursionError:
+        raise BindError("The SQL chains too many operators. Split it up.") from None
+    if term.type in types.INTERVALS:
+        raise BindError("The result is an interval. Use datediff or timestampdiff to get a number.")
+    query = Query(term.sql, term.type, tuple(table.used))
+    box = sandbox.for_this_thread()
+    box.register(SOURCE, pa.schema(map(table.schema.field, query.columns)), [])
+    try:
+        box.query(f"DESCRIBE {trial.format(term.sql)}")
+    except sandbox.EvaluationError as error:
+        raise BindError(f"The SQL cannot be run. {error}") from None
+    finally:
+        box.unregister(SOURCE)
+    return query
