@@ -26,6 +26,24 @@ class Trigger(StrEnum):
     DATA_CHANGE = "DATA_CHANGE"
 
 
+class Reason(StrEnum):
+    """Why a run was started, in more detail than its trigger."""
+
+    REQUEST = "request"
+    CHECK = "check"
+    SCHEDULE = "schedule"
+    COMMIT = "commit"
+    NEW_MONITOR = "new_monitor"
+    SPEC_CHANGE = "spec_change"
+    CLOCK = "clock"
+
+    @property
+    def trigger(self) -> Trigger:
+        if self in (Reason.REQUEST, Reason.CHECK):
+            return Trigger.MANUAL
+        return Trigger.SCHEDULE if self is Reason.SCHEDULE else Trigger.DATA_CHANGE
+
+
 @dataclass(frozen=True)
 class Refresh:
     """One attempt. A retry is a new refresh with the same `scheduled_at` and the next `attempt`."""
@@ -34,7 +52,7 @@ class Refresh:
     monitor: str
     state: RunState
     trigger: Trigger
-    reason: str
+    reason: Reason
     attempt: int
     monitor_version: int
     table_version: int | None

@@ -1,0 +1,148 @@
+"""Opening, escalating and resolving incidents. Each belongs to a rule and a partition.
+
+Every function expects a transaction that has locked the monitor's row.
+"""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from reconciler.app.announcements import Announcer
+from reconciler.model.alerts import Finding, Severity
+from reconciler.notify.messages import tidy
+from reconciler.store import audit, incidents, runs
+from reconciler.store.database import Session
+from reconciler.store.incidents import IncidentRow
+from reconciler.store.monitors import StoredMonitor
+from reconciler.store.runs import RunRow
+
+if TYPE_CHECKING:
+    from reconciler.app.runs import Run
+
+#: How long an incident stays listed after its rule has moved on to later partitions.
+LAPSE_AFTER = timedelta(days=7)
+ACTOR = "reconciler"
+
+
+def report(session: Session, run: "Run", findings: Iterable[Finding]) -> None:
+    """Take in a run's findings, and queue the messages that they call for."""
+    book = _Book(session, run.monitor)
+    judged = set()
+    for finding in findings:
+        partition = tidy(finding.partition)
+        book.note(finding.rule, partition, finding, run.scheduled_at)
+        judged.add((finding.rule, partition))
+    rules = {rule for rule, _ in judged}
+    for row in book.rows:
+        moved_on = row.rule in rules and (row.rule, row.partition) not in judged
+        if moved_on and run.scheduled_at > row.breached_for and not row.resolves_at:
+            row.left_behind_at = row.left_behind_at or book.now
+    book.close(runs.find(session, run.id) if book.rows else None)
+
+
+def report_refresh(
+    session: Session, monitor: StoredMonitor, run: RunRow, failure: str | None
+) -> datetime | None:
+    """Take in how a refresh ended. Returns since when refreshes have been failing, if they are."""
+    book = _Book(session, monitor)
+    severity = None if failure is None else Severity.ERROR
+    finding = Finding("", severity, failure or "", reproduce=f"reconciler refresh {monitor.name}")
+    row = book.note(None, "", finding, run.scheduled_at)
+    book.close(run)
+    return row.opened_at if row and not row.resolved_at else None
+
+
+def review(session: Session, monitor: StoredMonitor) -> None:
+    """Act on what changes with no run: the clock, silences and the spec."""
+    _Book(session, monitor).close(None)
+
+
+class _Book:
+    """A monitor's open incidents, within one transaction."""
+
+    def __init__(self, session: Session, monitor: StoredMonitor) -> None:
+        self._session, self._monitor = session, monitor
+        self.now = datetime.now(UTC)
+        self.rows = incidents.open_for(session, monitor.id)
+        self._open = {(row.rule, row.partition): row for row in self.rows}
+
+    def note(
+        self, rule: str | None, partition: str, finding: Finding, scheduled_at: datetime
+    ) -> IncidentRow | None:
+        row = self._open.get((rule, partition))
+        if finding.severity is None:
+            if row and finding.resolve_after is None:
+                self._resolve(row, "resolved", tidy(finding.explanation))
+            return row
+
+        latest = {
+            "severity": finding.severity,
+            "explanation": tidy(finding.explanation),
+            "reproduce": tidy(finding.reproduce),
+            "notify": list(finding.notify),
+            "breached_for": scheduled_at,
+            "left_behind_at": None,
+            "resolves_at": None,
+        }
+        if finding.resolve_after is not None:
+            latest["resolves_at"] = self.now + finding.resolve_after
+        if row is None:
+            identity = {"monitor_id": self._monitor.id, "rule": rule, "partition": partition}
+            row = IncidentRow(**identity, **latest, opened_at=self.now)
+            self._session.add(row)
+            self._session.flush()
+            self.rows.append(row)
+            self._open[rule, partition] = row
+            self._audit(row, "opened", row.explanation)
+            return row
+
+        before = Severity(row.severity)
+        if row.resolves_at and before.worse_than(finding.severity):
+            # A red commit is not made good by an orange one that follows it.
+            latest = {"resolves_at": latest["resolves_at"]}
+        row.sqlmodel_update(latest)
+        if finding.severity.worse_than(before):
+            self._audit(row, "escalated", row.explanation)
+        return row
+
+    def close(self, run: RunRow | None) -> None:
+        """End what has run its course, tell whoever should know, and plan the next review."""
+        if not self.rows:
+            return
+        rules = {None, *(rule.name for rule in self._monitor.spec.rules)}
+        for row in list(self._open.values()):
+            if row.rule not in rules:
+                self._resolve(row, "resolved", "The rule was removed.")
+            elif row.resolves_at and row.resolves_at < self.now:
+                self._resolve(row, "resolved", "There has been no further breach.")
+            elif row.left_behind_at and row.left_behind_at + LAPSE_AFTER < self.now:
+                self._resolve(row, "lapsed", "The partition was not judged again.")
+                incidents.forget_notices(self._session, row)
+
+        announcer = Announcer(self._session, self._monitor, run, self.now)
+        announcer.announce(self.rows)
+        for row in self._open.values():
+            lapse = row.left_behind_at and row.left_behind_at + LAPSE_AFTER
+            moments = (*announcer.wake_at, row.resolves_at, lapse)
+            row.review_at = min(filter(None, moments), default=None)
+
+    def _resolve(self, row: IncidentRow, action: str, why: str) -> None:
+        row.resolved_at, row.review_at = self.now, None
+        del self._open[row.rule, row.partition]
+        self._audit(row, action, why)
+
+    def _audit(self, row: IncidentRow, action: str, text: str) -> None:
+        audit.record(
+            self._session,
+            actor=ACTOR,
+            kind="alert",
+            action=action,
+            name=self._monitor.name,
+            summary=f"{row.rule or 'refresh'}: {text}".removesuffix(": "),
+            details={
+                "alert_id": row.id,
+                "rule": row.rule,
+                "partition": row.partition,
+                "severity": row.severity,
+            },
+        )

@@ -1,0 +1,101 @@
+"""Sending through Apprise. A service's URL is a secret, so no error or log line may quote it."""
+
+import logging
+import os
+from typing import Any
+
+import requests
+from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat
+from apprise.plugins import opsgenie, url_to_dict
+from apprise.plugins.custom_json import NotifyJSON
+from apprise.plugins.email import NotifyEmail
+from apprise.plugins.pagerduty import NotifyPagerDuty, PagerDutyAction
+
+from reconciler.model import secrets
+from reconciler.notify.messages import DeliveryError, Message, tidy
+
+SMTP_VARIABLE = "RECONCILER_SMTP_URL"
+TIMEOUT_SECONDS = 30
+DEFAULT_SENDER = "reconciler@localhost"
+
+# Apprise logs URLs, with the paths that webhooks use as passwords.
+logging.getLogger("apprise").propagate = False
+
+
+def send_to_channel(url: str, message: Message) -> None:
+    """`url` is as the spec has it, with its references."""
+    try:
+        resolved = secrets.resolve(url)
+    except secrets.MissingSecretError as error:
+        raise DeliveryError(str(error)) from None
+    _send(url_to_dict(resolved), message, [url, resolved], "The channel's URL")
+
+
+def send_email(address: str, message: Message) -> None:
+    url = os.environ.get(SMTP_VARIABLE, "").strip()
+    if not url.startswith(("mailto://", "mailtos://")):
+        raise DeliveryError(
+            f"To send to email_addresses, set {SMTP_VARIABLE} to a URL such as "
+            "mailtos://user:password@smtp.example.com?from=monitors@example.com "
+            "(mailtos:// for TLS, mailto:// without)."
+        )
+    if settings := url_to_dict(url):
+        settings["targets"] = [address]
+        if not (settings.get("from_addr") or settings.get("user")):
+            settings["from_addr"] = DEFAULT_SENDER
+    _send(settings, message, [url], SMTP_VARIABLE)
+
+
+def _send(settings: dict[str, Any] | None, message: Message, secret: list[str], what: str) -> None:
+    asset = AppriseAsset(app_id="reconciler", app_desc="reconciler", image_url_mask=None)
+    service = settings and Apprise.instantiate(settings, asset=asset)
+    if not service:
+        raise DeliveryError(f"{what} is not one that Apprise can use. Check its scheme and parts.")
+    _add_keys(service, message)
+    if isinstance(service, opsgenie.NotifyOpsgenie) and message.tone == "success":
+        _close_in_opsgenie(service, message)
+        return
+    # As text, so that markup or a mention in the user's data is not acted on.
+    result = Apprise(service).notify(
+        message.body,
+        message.title,
+        notify_type=message.tone,
+        body_format=NotifyFormat.TEXT,
+        timeout=TIMEOUT_SECONDS,
+    )
+    with result:
+        if not result:
+            said = " ".join(dict.fromkeys(entry.message for entry in result.logs()))
+            raise DeliveryError(tidy(secrets.scrub(said or result.status.name, secret), 500))
+
+
+def _add_keys(service: NotifyBase, message: Message) -> None:
+    """Let the receiver join a recovery to its alert, and drop a message that comes twice."""
+    match service:
+        case NotifyPagerDuty():
+            # Left alone, it would open an incident for a recovery too.
+            service.action, service.dedup = PagerDutyAction.MAP, message.thread
+        case opsgenie.NotifyOpsgenie():
+            service.action, service.alias = opsgenie.OpsgenieAlertAction.NEW, message.thread
+        case NotifyJSON():
+            service.headers["Idempotency-Key"] = message.key
+            service.payload_extras |= {"key": message.key, "thread": message.thread}
+        case NotifyEmail():
+            service.headers["X-Reconciler-Key"] = message.key
+
+
+def _close_in_opsgenie(service: opsgenie.NotifyOpsgenie, message: Message) -> None:
+    # Apprise closes only alerts that the same object has opened, and reports success otherwise.
+    try:
+        response = requests.post(
+            f"{opsgenie.OPSGENIE_API_LOOKUP[service.region_name]}/{message.thread}/close",
+            params={"identifierType": "alias"},
+            headers={"Authorization": f"GenieKey {service.apikey}"},
+            json={"source": "reconciler", "note": message.title},
+            timeout=service.request_timeout,
+            verify=service.verify_certificate,
+        )
+    except requests.RequestException as error:
+        raise DeliveryError(f"Opsgenie cannot be reached ({type(error).__name__}).") from None
+    if not response.ok:
+        raise DeliveryError(f"Opsgenie answered {response.status_code}.")

@@ -1,0 +1,48 @@
+"""What the daemons have already reacted to, so that each cause starts one run between them."""
+
+from datetime import datetime
+
+from sqlmodel import Field, Session, SQLModel, col, select
+
+from reconciler.store.monitors import MonitorRow
+
+
+class TriggerRow(SQLModel, table=True):
+    __tablename__ = "triggers"
+
+    monitor_id: int = Field(primary_key=True, foreign_key="monitors.id", ondelete="CASCADE")
+    #: The monitor's `updated_at` when its spec was last looked at. The next four are as of then.
+    spec_seen_at: datetime | None = None
+    monitor_version: int | None = None
+    rules_digest: str | None = None
+    schedule: str | None = None
+    next_firing: datetime | None = Field(default=None, index=True)
+    #: The newest commits of the table and its baseline that a run has been queued for.
+    heads: str | None = None
+    #: When to refresh even if no commit comes.
+    due_at: datetime | None = Field(default=None, index=True)
+
+
+def of(session: Session, monitor_id: int) -> TriggerRow:
+    """The monitor's row, made if need be. The caller holds the lock on the monitor's row."""
+    row = session.get(TriggerRow, monitor_id)
+    if row is None:
+        row = TriggerRow(monitor_id=monitor_id)
+        session.add(row)
+    return row
+
+
+def with_unseen_spec(session: Session) -> list[int]:
+    query = select(TriggerRow.monitor_id).where(TriggerRow.spec_seen_at == MonitorRow.updated_at)
+    seen = query.where(TriggerRow.monitor_id == MonitorRow.id).exists()
+    unseen = select(MonitorRow.id).where(~seen).order_by(col(MonitorRow.id))
+    return [monitor_id for monitor_id in session.exec(unseen) if monitor_id is not None]
+
+
+def with_time_come(session: Session, now: datetime) -> list[int]:
+    come = (col(TriggerRow.next_firing) <= now) | (col(TriggerRow.due_at) <= now)
+    return list(session.exec(select(TriggerRow.monitor_id).where(come)))
+
+
+def heads(session: Session) -> dict[int, str | None]:
+    return dict(session.exec(select(TriggerRow.monitor_id, TriggerRow.heads)).all())
