@@ -1,5 +1,6 @@
 """Sorts the documents of all files into named declarations, and applies the target's overrides."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,8 @@ SECTIONS = (
     "rule_sets",
     "monitors",
 )
+# For editors, and for anchors that have no other place to stand.
+UNREAD_KEYS = re.compile(r"\$schema|definitions|x-.*")
 
 Layer = defaultdict[str, dict[str, Origin]]
 """Section, then name. The entries of `defaults` and `notifications` are their fields."""
@@ -86,7 +89,7 @@ class Declarations:
                 self.passed_over.add(key)
                 if key == "bundle" and isinstance(part.value, dict):
                     self.bundle.update(part.value)
-            elif key not in ("$schema", "definitions") and not key.startswith("x-"):
+            elif not UNREAD_KEYS.fullmatch(key):
                 self._read_section(key, part, self.sections, also_known="targets")
 
     def _read_target(self, name: str, target: Origin) -> None:

@@ -12,6 +12,7 @@ REFERENCE = re.compile(r"\$\{env:([A-Za-z_][A-Za-z0-9_]*)\}")
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+]*://")
 _URL_SEPARATORS = re.compile(r"[:/@?&=#,\s]+")
+_PASSWORD = re.compile(r"(://[^\s/:@]*:)([^\s/]+)@")
 # Shorter pieces of a URL are words such as "json" or a port, which messages need.
 _SHORTEST_TOKEN = 6
 # Storage options are secret unless known not to be, since every store adds options of its own.
@@ -21,6 +22,9 @@ _PUBLIC_OPTION = re.compile(
     r"|virtual_hosted_style_request|skip_signature|use_emulator|conditional_put|(connect_)?timeout)",
     re.IGNORECASE,
 )
+
+# The names, not the values, of the variables that have been resolved.
+_resolved: set[str] = set()
 
 
 class MissingSecretError(ReconcilerError):
@@ -58,30 +62,31 @@ def is_secret_option(key: str, value: str) -> bool:
     return not _PUBLIC_OPTION.fullmatch(key) or "@" in value or "?" in value
 
 
-def scrub(message: str, secrets: Iterable[str]) -> str:
+def scrub(message: str, secrets: Iterable[str] = ()) -> str:
     """Remove secrets, given as written or resolved, from text that a library or server produced.
 
-    Libraries quote URLs in pieces and in other encodings, so those forms go too.
+    So do the password of any URL, and every secret that this process has resolved. Libraries quote
+    URLs in pieces and in other encodings, so those forms go too.
     """
-    values: set[str] = set()
-    for secret in secrets:
-        values.add(secret)
-        values.update(os.environ.get(name, "").strip() for name in REFERENCE.findall(secret))
+    values = set(secrets)
+    names = _resolved.union(*map(REFERENCE.findall, values))
+    values.update(os.environ.get(name, "").strip() for name in names)
     for value in list(values):
         pieces = _URL_SEPARATORS.split(_SCHEME.sub("", value))
         values.update(piece for piece in pieces if len(piece) >= _SHORTEST_TOKEN)
-        values.update(re.findall(r"://[^/:@]*:([^/@]+)@", value))
+        values.update(match[2] for match in _PASSWORD.finditer(value))
     forms = {form for value in values for form in (value, unquote(value), quote(value, safe=""))}
     for form in sorted(forms - {""}, key=len, reverse=True):
         whole_word = rf"(?<!\w){re.escape(form)}(?!\w)"
         pattern = re.escape(form) if len(form) >= _SHORTEST_TOKEN else whole_word
         message = re.sub(pattern, MASK, message)
-    return message
+    return _PASSWORD.sub(rf"\1{MASK}@", message)
 
 
 def _value_of(name: str) -> str:
     # Secrets that were read from a file often end in a newline.
     if value := os.environ.get(name, "").strip():
+        _resolved.add(name)
         return value
     raise MissingSecretError(
         f"The environment variable {name} is not set, and the specs use ${{env:{name}}}."

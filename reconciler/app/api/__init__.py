@@ -5,9 +5,15 @@ from reconciler.app.api.metrics import MetricOperations
 from reconciler.app.api.plans import PlanOperations
 from reconciler.app.api.refreshes import RefreshOperations
 from reconciler.app.api.rules import RuleOperations
+from reconciler.app.api.specs import SpecOperations
 
 
 class Reconciler(
-    PlanOperations, RefreshOperations, MetricOperations, RuleOperations, AlertOperations
+    SpecOperations,
+    PlanOperations,
+    RefreshOperations,
+    MetricOperations,
+    RuleOperations,
+    AlertOperations,
 ):
     """Everything that the command line can do, on one specs directory and one state."""

@@ -1,0 +1,193 @@
+"""A first spec for a table, guessed from its log. No data file is read."""
+
+import os
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reconciler.app.locations import Locator
+from reconciler.app.workspace import Workspace
+from reconciler.lake.snapshot import Snapshot, open_snapshot
+from reconciler.loader.directory import load
+from reconciler.loader.dump import to_yaml
+from reconciler.metrics.instants import holds_instants, to_micros
+from reconciler.model import paths
+from reconciler.model.addresses import Address, name_parts, resolve_table
+from reconciler.model.base import check_name
+from reconciler.model.desired import Desired
+from reconciler.model.errors import ConflictError, ReconcilerError
+
+MAX_SLICE_VALUES = 20
+RECENT = timedelta(days=7)
+
+# Matched against whole names in snake case. For times, earlier patterns win.
+_TIME_NAMES = (
+    r"event_(time|timestamp|ts|date|at)|timestamp|ts|time|datetime",
+    r"created(_at|_on|_time|_date)?",
+    r"dt|ds|date",
+)
+_NOT_AN_EVENT = r".*(birth|dob|expir|valid|due|deadline|updated|modified|deleted|last_|end_).*"
+_PERSONAL = r"(.*_)?(e_?mail|phone|ssn|password|secret|iban|card_number)(_address|_number|_hash)?"
+_PREDICTION = r"prediction|predicted(_\w+)?|y_pred"
+_MODEL = r"model(_id|_version|_name)?"
+_LABEL = r"label|actual(_\w+)?|target|y_true|ground_truth"
+
+Block = tuple[str, dict[str, Any]]
+"""A comment, and the fields that it is about."""
+
+
+@dataclass(frozen=True)
+class FirstSpec:
+    name: str
+    file: Path
+    text: str
+
+    def save(self) -> None:
+        try:
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            with self.file.open("x", encoding="utf-8") as file:
+                file.write(self.text)
+        except FileExistsError:
+            raise ConflictError(f"{self.file} exists. Choose another --name.") from None
+        except OSError as error:
+            raise ReconcilerError(f"Cannot write {self.file}: {error.strerror}.") from None
+
+
+def draft(workspace: Workspace, table: str, name: str | None) -> FirstSpec:
+    desired = load(workspace.specs, workspace.target, workspace.variables)
+    table_name = _as_written_in_specs(table, workspace.specs)
+    try:
+        address = resolve_table(table_name, desired.catalogs)
+    except ReconcilerError:
+        if workspace.specs.exists():
+            desired.raise_for_errors()  # Its catalog may be among what is broken.
+        raise
+    try:
+        name = check_name(name or re.sub(r"\W+", "_", address.name).strip("_")[:128] or "table")
+    except ValueError as error:
+        raise ReconcilerError(str(error)) from None
+    _refuse_a_second(workspace, desired, address, name)
+
+    locator = Locator(desired.catalogs, workspace.specs, workspace.home)
+    snapshot = open_snapshot(locator.address(address))
+    text = to_yaml({"monitors": {name: {"table_name": table_name}}})
+    for comment, fields in _blocks(snapshot):
+        text += "\n" + textwrap.indent(f"# {comment}\n{to_yaml(fields)}", "    ")
+    return FirstSpec(name, workspace.specs / f"{name}.yaml", text)
+
+
+def _as_written_in_specs(table: str, specs: Path) -> str:
+    """On the command line a path starts from the working directory, in a spec from `specs`."""
+    if name_parts(table) and not os.path.isdir(table):  # noqa: PTH112
+        return table
+    try:
+        path = paths.normalise(table)
+    except ValueError as error:
+        raise ReconcilerError(str(error)) from None
+    if paths.is_uri(path) or path.startswith(("/", "~")):
+        return path
+    relative = os.path.relpath(path, specs)
+    return relative if "/" in relative else f"./{relative}"
+
+
+def _refuse_a_second(workspace: Workspace, desired: Desired, table: Address, name: str) -> None:
+    for other, spec in desired.monitors.items():
+        file = desired.origins["monitor", other].file
+        its_table = resolve_table(spec.table_name, desired.catalogs)
+        if its_table.absolute(workspace.specs) == table.absolute(workspace.specs):
+            raise ConflictError(f"This table already has the monitor '{other}', in {file}.")
+        if other.lower() == name.lower():
+            raise ConflictError(f"{file} has a monitor '{other}'. Choose another --name.")
+
+
+def _blocks(snapshot: Snapshot) -> Iterator[Block]:
+    time_column = _time_column(snapshot)
+    yield _profile(snapshot, time_column)
+    personal = _named(snapshot.schema, _PERSONAL)
+    if personal:
+        comment = "These look personal. Metric tables hold real values, so they are left out."
+        yield comment, {"columns": {"exclude": personal}}
+    slices = [
+        name if re.fullmatch(r"[A-Za-z_]\w*", name) else f"`{name.replace('`', '``')}`"
+        for name in snapshot.partition_columns
+        if name not in (time_column, *personal) and _makes_slices(snapshot, name)
+    ]
+    if slices:
+        yield "Each value also gets metrics of its own.", {"slicing_exprs": slices}
+    rules = [{"name": "has_rows", "metric": "row_count", "expect": "> 0"}]
+    yield "`reconciler suggest` proposes more rules from the data.", {"rules": rules}
+
+
+def _profile(snapshot: Snapshot, time_column: str | None) -> Block:
+    if time_column is None:
+        return "No column looks like an event's time, so the whole table is profiled.", {
+            "snapshot": {}
+        }
+    schema = snapshot.schema
+    windows = {
+        "timestamp_col": time_column,
+        "granularities": ["1 day"],
+        "lookback": "30 days" if _has_recent_rows(snapshot, time_column) else "all",
+    }
+    predictions, models = _named(schema, _PREDICTION), _named(schema, _MODEL)
+    if not (predictions and models):
+        return "A profile of each day, and its drift from the day before.", {"time_series": windows}
+    kind = schema.field(predictions[0]).type
+    is_number = pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    log = {
+        "problem_type": "regression" if is_number else "classification",
+        **windows,
+        "model_id_col": models[0],
+        "prediction_col": predictions[0],
+        **{"label_col": label for label in _named(schema, _LABEL)[:1]},
+    }
+    return "This looks like a log of predictions. Check the problem type.", {"inference_log": log}
+
+
+def _time_column(snapshot: Snapshot) -> str | None:
+    schema = snapshot.schema
+    excluded = _named(schema, _NOT_AN_EVENT)
+    typed = [f.name for f in schema if pa.types.is_temporal(f.type) and f.name not in excluded]
+    named = [name for pattern in _TIME_NAMES for name in _named(schema, pattern)]
+    # A text or number column counts only if the log shows that it holds times.
+    untyped = (name for name in named if name not in typed and _newest(snapshot, name))
+    return next(iter([name for name in named if name in typed] or typed), None) or next(
+        untyped, None
+    )
+
+
+def _newest(snapshot: Snapshot, column: str) -> datetime | None:
+    _, highs = snapshot.bounds((column,))
+    if not holds_instants(highs.type):
+        return None
+    newest: datetime | None = pc.max(to_micros(highs, UTC)).as_py()
+    # Small numbers are counts or durations, though they could be seconds after 1970.
+    return newest if newest and (newest.year > 1975 or pa.types.is_temporal(highs.type)) else None
+
+
+def _has_recent_rows(snapshot: Snapshot, column: str) -> bool:
+    newest = _newest(snapshot, column)
+    return newest is not None and newest > datetime.now(UTC) - RECENT
+
+
+def _makes_slices(snapshot: Snapshot, column: str) -> bool:
+    values, _ = snapshot.bounds((column,))
+    is_calendar = re.fullmatch(r"year|month|day|hour|dt|ds|.*date", _snake_case(column))
+    if is_calendar or pa.types.is_temporal(values.type):
+        return False
+    return 1 < len(values.unique()) <= MAX_SLICE_VALUES
+
+
+def _named(schema: pa.Schema, pattern: str) -> list[str]:
+    return [name for name in schema.names if re.fullmatch(pattern, _snake_case(name))]
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).lower()
