@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.project import Project
 
+pytest_plugins = ["tests.databases"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -53,10 +53,7 @@ class Cells:
     def grouped(self) -> tuple[Array, Array]:
         """The order that sorts the cells, and the offsets of equal ones in it."""
         order = np.lexsort((self.codes, self.windows))
-        whole = np.array([0, len(order)])
-        first = segments.run_starts(self.windows[order], whole)
-        first |= segments.run_starts(self.codes[order], whole)
-        return order, segments.runs(first, whole)[0]
+        return order, segments.runs_of(self.windows[order], self.codes[order])
 
     def find(self, wanted: Self) -> Array:
         """The position here of each wanted cell, or -1."""

@@ -6,9 +6,10 @@ import pyarrow as pa
 from reconciler.metrics import buffers, segments
 from reconciler.metrics.segments import Array
 
+# The constants of SplitMix64.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_SCRAMBLE = np.uint64(0xD6E8FEB86659FD93)
-_HALF = np.uint64(32)
+_SCRAMBLE = np.uint64(0xBF58476D1CE4E5B9)
+_FINISH = np.uint64(0x94D049BB133111EB)
 _NULL = np.uint64(0x6A09E667F3BCC909)
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 # Strings are hashed a word at a time up to this length, and all at once beyond it.
@@ -18,11 +19,13 @@ CHUNK = 1 << 15
 
 
 def mix(words: Array) -> Array:
-    """Scramble 64-bit values, one to one."""
-    hashes: Array = words.view(np.uint64) * _GOLDEN
-    hashes ^= hashes >> _HALF
+    """Scramble 64-bit values, one to one. With a step less, whole floats miscount by a fifth."""
+    hashes: Array = words.view(np.uint64) >> np.uint64(30)
+    hashes ^= words.view(np.uint64)
     hashes *= _SCRAMBLE
-    hashes ^= hashes >> _HALF
+    hashes ^= hashes >> np.uint64(27)
+    hashes *= _FINISH
+    hashes ^= hashes >> np.uint64(31)
     return hashes
 
 
@@ -102,6 +105,6 @@ def _hash_bytes(array: pa.Array) -> Array:
 
 
 def _term(words: Array, positions: Array) -> Array:
-    words ^= words >> _HALF
-    words *= mix(positions + 1) | np.uint64(1)
-    return mix(words)
+    terms = mix(words)
+    terms *= mix(positions + 1) | np.uint64(1)
+    return terms

@@ -15,8 +15,8 @@ INSTANT = pa.timestamp("us", "UTC")
 UNKNOWN = np.iinfo(np.int64).min
 
 # Years such as 1 and 9999 mean "never" and "not yet". They are no event's time.
-_FIRST = micros(datetime(100, 1, 1, tzinfo=UTC))
-_LAST = micros(datetime(9000, 1, 1, tzinfo=UTC))
+FIRST_INSTANT = micros(datetime(100, 1, 1, tzinfo=UTC))
+LAST_INSTANT = micros(datetime(9000, 1, 1, tzinfo=UTC))
 
 _WRITTEN_TIME = (
     r"^(?P<year>\d{4})[-/](?P<month>\d\d?)(?:[-/](?P<day>\d\d?)"
@@ -41,7 +41,7 @@ def instants_of(array: pa.Array, zone: tzinfo) -> Array:
     if valid is not None and not valid.any():
         return np.full(len(array), UNKNOWN)
     instants = _convert(array, zone)
-    if valid is None and instants.min() >= _FIRST and instants.max() < _LAST:
+    if valid is None and instants.min() >= FIRST_INSTANT and instants.max() < LAST_INSTANT:
         return instants
     return np.where(
         _usable(instants) if valid is None else _usable(instants) & valid, instants, UNKNOWN
@@ -49,7 +49,7 @@ def instants_of(array: pa.Array, zone: tzinfo) -> Array:
 
 
 def _usable(instants: Array) -> Array:
-    return (instants >= _FIRST) & (instants < _LAST)
+    return (instants >= FIRST_INSTANT) & (instants < LAST_INSTANT)
 
 
 def _convert(array: pa.Array, zone: tzinfo) -> Array:
@@ -69,7 +69,9 @@ def _from_wall_clock(readings: Array, zone: tzinfo) -> Array:
     """As in Spark, a time that occurs twice is the first, and a skipped one moves forward."""
     if (fixed := zone.utcoffset(None)) is not None:
         return readings - int(fixed.total_seconds()) * 1_000_000
-    quarters, positions = segments.factorize(readings.clip(_FIRST, _LAST) // (15 * MINUTE))
+    quarters, positions = segments.factorize(
+        readings.clip(FIRST_INSTANT, LAST_INSTANT) // (15 * MINUTE)
+    )
     starts = (quarters * (15 * MINUTE)).tolist()
     offsets = np.array([start - micros(moment(start).replace(tzinfo=zone)) for start in starts])
     instants: Array = readings - offsets.take(positions)

@@ -125,6 +125,12 @@ def runs(first: Array, offsets: Array) -> tuple[Array, Array]:
     return edges, np.searchsorted(edges, offsets)
 
 
+def runs_of(*keys: Array) -> Array:
+    """The offsets of the runs in which none of `keys` changes."""
+    whole = np.array([0, len(keys[0])])
+    return runs(np.logical_or.reduce([run_starts(key, whole) for key in keys]), whole)[0]
+
+
 def tally(keys: Array, space: int) -> tuple[Array, Array]:
     """The distinct `keys`, which lie in `range(space)`, in order and with their counts."""
     if space > 4 * len(keys):

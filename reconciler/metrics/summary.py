@@ -16,7 +16,7 @@ from reconciler.metrics.grouping import Grouping
 from reconciler.metrics.layout import Layout
 from reconciler.metrics.regression import Regression
 from reconciler.metrics.segments import Array
-from reconciler.metrics.sketch import Sketch
+from reconciler.metrics.sketch import Ragged, Sketch
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,14 @@ class Rows(Sketch):
 
 
 @dataclass(frozen=True)
-class Aggregates(Sketch):
-    """The values of custom aggregates, as a struct for each cell. They cannot merge."""
+class Aggregates(Ragged):
+    """Custom aggregates: a struct of values for each column name. They are never added up."""
 
+    names: pa.Array
     values: pa.Array
 
     def merged(self, groups: Array) -> Self:
-        assert len(groups) - 1 == len(self.values)
-        return self
+        return replace(self, offsets=self.offsets[groups])
 
 
 _SKETCHES: dict[str, type[Sketch]] = {
@@ -78,6 +78,11 @@ class Summary:
         elif model:
             sketches["regression", ""] = model.regression(rows, grouping)
         return cls(cells, sketches)
+
+    @classmethod
+    def of_no_rows(cls, layout: Layout) -> Self:
+        one = np.zeros(1, np.int64)
+        return cls(Cells(one, one, (Segment(),)), {("rows", ""): Rows(one, one)}).fitted_to(layout)
 
     @property
     def rows(self) -> Rows:
@@ -125,7 +130,7 @@ class Summary:
         """With the cells of the whole table, and of all models together."""
         whole = self
         if (first := self.cells.labels[0].slice_key) is not None:
-            # Each slicing expression covers every row once, so any one of them adds up to the whole.
+            # Each slicing expression covers every row once, so any one adds up to the whole.
             sliced = self.take(np.flatnonzero(self.cells.per_cell(lambda s: s.slice_key == first)))
             whole = self.merge([self, sliced._rolled_up(lambda s: Segment(model=s.model))])
         if layout.model_id is None:

@@ -42,13 +42,13 @@ class Windows:
 
     def start_of(self, instant: int) -> int:
         start = _midnight(self._first_day(self._day_of(instant)), self.zone)
-        if step := self._step:
+        if step := self.step:
             start += (instant - start) // step * step
         return int(start)
 
     def end_of(self, start: int) -> int:
         day = self._day_of(start)
-        if step := self._step:
+        if step := self.step:
             return min(int(start) + step, _midnight(day + timedelta(1), self.zone))
         length = {"day": 1, "week": 7 * self.granularity.count, "month": 31, "year": 366}
         following = day + timedelta(length[self.granularity.unit])
@@ -58,7 +58,7 @@ class Windows:
         return self.start_of(start - 1)
 
     def starts(self, first: int, last: int) -> list[int]:
-        """The start of every window from the one that holds `first` to the one that holds `last`."""
+        """The start of each window, from the one that holds `first` to the one with `last`."""
         starts, start = [], self.start_of(first)
         while start <= last:
             starts.append(start)
@@ -87,7 +87,7 @@ class Windows:
         return np.array(starts), window_of_tick.take(tick_of_row)
 
     @property
-    def _step(self) -> int:
+    def step(self) -> int:
         return self.granularity.count * _STEPS.get(self.granularity.unit, 0)
 
     def _day_of(self, instant: int) -> date:

@@ -1,0 +1,81 @@
+"""Bring the summary of a whole table up to date: a snapshot's, or a baseline's.
+
+Files are summarised in groups, so that a delete costs only the groups that it touches.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from reconciler.engine import changes as log
+from reconciler.engine import ledger as ledgers
+from reconciler.engine import shelf as shelves
+from reconciler.engine.manifest import Coverage
+from reconciler.engine.scan import Task
+from reconciler.engine.scanner import TASK_BYTES, Harvest, Scanner
+from reconciler.lake.files import DataFile
+from reconciler.metrics.segments import Array
+
+# In a large table the groups grow instead of their number, which bounds the stored summaries.
+_GROUPS = 256
+
+
+def update(
+    scanner: Scanner,
+    old: Coverage,
+    changes: log.Changes,
+    full: bool,
+    save: Callable[[Coverage], None] | None = None,
+) -> tuple[Coverage, bool]:
+    """The new coverage, and whether its rows differ from the old one's."""
+    shelf, layout, version = scanner.shelf, scanner.binding.layout, scanner.snapshot.version
+    stored = shelves.windows_of(old.index)
+    stale, again = _stale(changes.kept if full else changes.removed, changes.kept, stored)
+    stale = stored if full else stale
+    kept = ledgers.except_files(changes.kept, again)
+    files = [*scanner.files(again), *changes.appended, *changes.rewritten]
+    if not (files or len(stale) or len(old.unsettled)):
+        return old.but(version=version, ledger=kept), False
+
+    def save_harvest(harvest: Harvest) -> None:
+        if save and changes.only_appends and not full:
+            save(old.plus(harvest.index, ledgers.updated(kept, harvest.ledger), version))
+
+    tasks = list(_tasks(scanner, files, kept, last=int(stored.max(initial=0))))
+    harvest = scanner.summarise(tasks, save=save_harvest)
+    index = shelves.replaced(old.index, stale, harvest.index)
+
+    only_grew = not (len(stale) or len(old.unsettled))
+    parts = np.concatenate([old.total, harvest.index]) if only_grew else index
+    total = shelf.merge(parts, layout, np.zeros(len(parts), np.int64))
+    ledger = ledgers.compacted(ledgers.updated(kept, harvest.ledger), changes.after_reading)
+    index = shelf.tidied(shelf.settle(index, layout), layout)
+    changed = {"ledger": ledger, "index": index, "total": total, "unsettled": stale[:0]}
+    return old.but(version=version, **changed), True
+
+
+def _stale(removed: Array, kept: Array, groups: Array) -> tuple[Array, Array]:
+    """The groups to make again, and their live files. A compacted file ties groups together."""
+    stale = ledgers.windows_of(removed, groups)
+    while True:
+        files = ledgers.files_in(kept, stale)
+        tied = np.union1d(stale, ledgers.windows_of(ledgers.of_files(kept, files), groups))
+        if len(tied) == len(stale):
+            return stale, files
+        stale = tied
+
+
+def _tasks(scanner: Scanner, files: Sequence[DataFile], kept: Array, last: int) -> Iterator[Task]:
+    """Fill up the last group, then start new ones. Files of one partition tend to go together."""
+    sizes = scanner.snapshot.sizes
+    limit = max(TASK_BYTES, int(sizes.sum()) // _GROUPS)
+    members = np.isin(ledgers.ids(scanner.snapshot.keys), ledgers.files_in(kept, np.array([last])))
+    group, size = last, int(sizes[members].sum())
+    gathered: list[DataFile] = []
+    for file in sorted(files, key=lambda each: (str(each.partition), each.size, each.path)):
+        if size and size + file.size > limit:
+            yield from scanner.tasks(gathered, group)
+            group, size, gathered = group + 1, 0, []
+        gathered.append(file)
+        size += file.size
+    yield from scanner.tasks(gathered, group)

@@ -1,0 +1,224 @@
+"""One task of a scan: some parts of data files become a summary. It can run on any machine."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from reconciler.engine import ledger as ledgers
+from reconciler.engine.binding import Binding
+from reconciler.engine.clock import NEVER
+from reconciler.engine.slicing import Slicer
+from reconciler.lake.files import FilePart
+from reconciler.lake.reader import TableReader
+from reconciler.metrics import buffers, segments
+from reconciler.metrics.categories import Categories
+from reconciler.metrics.cells import Cells, Segment
+from reconciler.metrics.grouping import Grouping
+from reconciler.metrics.instants import UNKNOWN
+from reconciler.metrics.segments import Array
+from reconciler.metrics.summary import Summary
+from reconciler.model.errors import ReconcilerError
+
+BATCH_BYTES = 80 << 20
+MAX_WINDOWS = 250_000
+_CENSUS_VALUES = 2000
+
+
+@dataclass(frozen=True)
+class Task:
+    """Without a clock, all rows go to the window `group`."""
+
+    parts: list[FilePart]
+    group: int = 0
+
+
+@dataclass
+class Scanned:
+    """`counts` has the rows read, and those of them that were `too_old` or `untimed`."""
+
+    summaries: list[Summary] = field(default_factory=list)
+    ledger: Array = field(default_factory=lambda: ledgers.EMPTY)
+    counts: Counter[str] = field(default_factory=Counter)
+    tasks: int = 1
+
+    @staticmethod
+    def merge(results: list["Scanned"]) -> "Scanned":
+        summaries = [summary for result in results for summary in result.summaries]
+        return Scanned(
+            [Summary.merge(summaries)] if summaries else [],
+            np.concatenate([result.ledger for result in results]),
+            sum((result.counts for result in results), Counter()),
+            sum(result.tasks for result in results),
+        )
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The rows that count. Row `i` is in `windows[window_of_row[i]]`, or in the only one."""
+
+    rows: pa.RecordBatch
+    times: Array
+    windows: Array
+    window_of_row: Array | None
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What all tasks of a scan share. Rows before `horizon`, or outside `only`, do not count."""
+
+    reader: TableReader
+    slicer: Slicer
+    horizon: int
+    only: Array | None = None
+
+    @property
+    def binding(self) -> Binding:
+        return self.slicer.binding
+
+    def summarise(self, task: Task) -> Scanned:
+        result = Scanned()
+        for batch in self.batches(task, self.binding.source_columns, result):
+            models = self.slicer.models(batch.rows)
+            summaries = []
+            for key in self.binding.slices or [None]:
+                slices = None if key is None else self.slicer.slices(key, batch.rows)
+                cells, grouping = _cells(batch, key, slices, models)
+                layout = self.binding.layout
+                summaries.append(Summary.of(batch.rows, layout, cells, grouping, batch.times))
+            result.summaries.append(Summary.merge(summaries))
+        return result
+
+    def measure(self, task: Task) -> Scanned:
+        """Only the ledger, which needs only the timestamps."""
+        result, clock = Scanned(), self.binding.clock
+        for _ in self.batches(task, {clock.path[0]} if clock else set(), result):
+            pass
+        return result
+
+    def census(self, expression: str, task: Task) -> Counter[str | None]:
+        """The most frequent values of a slicing expression."""
+        counts: Counter[str | None] = Counter()
+        for batch in self.batches(task, self.binding.key_columns, Scanned()):
+            found = self.slicer.values(expression, batch.rows)
+            rows = np.bincount(found.codes)
+            top = np.argsort(-rows, kind="stable")[:_CENSUS_VALUES]
+            counts.update(
+                dict(zip(found.names.take(top).to_pylist(), rows[top].tolist(), strict=True))
+            )
+        return counts
+
+    def batches(self, task: Task, columns: set[str], result: Scanned) -> Iterator[Batch]:
+        """Read, and note in `result` what was seen on the way."""
+        files = ledgers.ids_of([part.file for part in task.parts])
+        timeless = ledgers.spans(files, task.group, task.group, NEVER)
+        result.ledger = ledgers.without_windows(files) if self.binding.clock else timeless
+        for parts, pieces in self._read(task, sorted(columns)):
+            rows = _joined(pieces)
+            result.counts["read"] += len(rows)
+            if self.binding.clock is None:
+                yield Batch(
+                    rows, np.broadcast_to(np.int64(0), len(rows)), np.array([task.group]), None
+                )
+                continue
+            offsets = segments.from_sizes(np.array([len(piece) for piece in pieces]))
+            files = ledgers.ids_of([part.file for part in parts])
+            if batch := self._in_windows(rows, files, offsets, result):
+                yield batch
+
+    def _read(
+        self, task: Task, columns: list[str]
+    ) -> Iterator[tuple[list[FilePart], list[pa.RecordBatch]]]:
+        """The batches of small files are gathered, as each call into NumPy has a fixed cost."""
+        parts, pieces, size = [], [], 0
+        for part, piece in self.reader.read_parts(
+            task.parts, columns, BATCH_BYTES, dictionary=True
+        ):
+            parts.append(part)
+            pieces.append(piece)
+            size += piece.get_total_buffer_size() + 16 * len(piece)
+            if size > BATCH_BYTES // 2:
+                yield parts, pieces
+                parts, pieces, size = [], [], 0
+        if pieces:
+            yield parts, pieces
+
+    def _in_windows(
+        self, rows: pa.RecordBatch, files: Array, offsets: Array, result: Scanned
+    ) -> Batch | None:
+        clock = self.binding.clock
+        assert clock is not None
+        times = clock.instants(rows)
+        earliest = segments.reduce(np.minimum, times, offsets)
+        if earliest.min() < self.horizon:
+            untimed, counted = times == UNKNOWN, times >= self.horizon
+            result.counts["untimed"] += int(untimed.sum())
+            result.counts["too_old"] += int((~counted & ~untimed).sum())
+            earliest = segments.reduce(np.minimum, np.where(untimed, NEVER, times), offsets)
+            rows, times = rows.filter(counted), times[counted]
+            offsets = segments.after_filter(counted, offsets)
+        result.ledger = np.concatenate([result.ledger, ledgers.without_windows(files, earliest)])
+        if not len(times):
+            return None
+        windows, window_of_row = clock.finest.assign(times)
+        check_window_count(len(windows))
+        if window_of_row is None:
+            holders, held = files[segments.sizes(offsets) > 0], windows
+        else:
+            by_file, codes, _ = Grouping(offsets).tally(window_of_row, len(windows))
+            holders, held = segments.spread(files, by_file), windows.take(codes)
+        seen = np.concatenate([result.ledger, ledgers.spans(holders, held, held, NEVER)])
+        result.ledger = ledgers.condensed(seen, clock.widest_step)
+        return _narrowed(Batch(rows, times, windows, window_of_row), self.only)
+
+
+def check_window_count(windows: int) -> None:
+    if windows > MAX_WINDOWS:
+        raise ReconcilerError(
+            f"The rows fall into more than {MAX_WINDOWS:,} new windows, which is too many for one "
+            "refresh. Check timestamp_col, or choose a shorter lookback or coarser granularities."
+        )
+
+
+def _narrowed(batch: Batch, only: Array | None) -> Batch | None:
+    if only is None or (wanted := np.isin(batch.windows, only)).all():
+        return batch
+    if batch.window_of_row is None or not wanted.any():
+        return None
+    kept = wanted.take(batch.window_of_row)
+    window_of_row = (np.cumsum(wanted) - 1).take(batch.window_of_row[kept])
+    return Batch(batch.rows.filter(kept), batch.times[kept], batch.windows[wanted], window_of_row)
+
+
+def _joined(pieces: list[pa.RecordBatch]) -> pa.RecordBatch:
+    first = pieces[0]
+    if len(pieces) == 1:
+        return first
+    if all(piece.schema.equals(first.schema) for piece in pieces):
+        return pa.concat_batches(pieces)
+    columns = [
+        buffers.concat(list(arrays)) for arrays in zip(*(p.columns for p in pieces), strict=True)
+    ]
+    return pa.record_batch(columns, names=first.schema.names)
+
+
+def _cells(
+    batch: Batch, key: str | None, slices: Categories | None, models: Categories | None
+) -> tuple[Cells, Grouping]:
+    values, ids = (each.names.to_pylist() if each else [None] for each in (slices, models))
+    codes = batch.window_of_row
+    for each in filter(None, (slices, models)):
+        codes = each.codes if codes is None else codes * len(each.names) + each.codes
+    if codes is None:
+        found, grouping = np.zeros(1, np.int64), Grouping(np.array([0, len(batch.rows)]))
+    else:
+        found, codes = segments.factorize(codes)
+        grouping = Grouping.by(codes, len(found))
+    window, segment = np.divmod(found, len(values) * len(ids))
+    used, segment = np.unique(segment, return_inverse=True)
+    labels = (
+        Segment(key, values[each // len(ids)], ids[each % len(ids)]) for each in used.tolist()
+    )
+    return Cells(batch.windows.take(window), segment, tuple(labels)), grouping

@@ -1,0 +1,173 @@
+"""A whole scan: files are cut into tasks, and their summaries gathered in bounded memory."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from reconciler.engine import ledger as ledgers
+from reconciler.engine import shelf as shelves
+from reconciler.engine.binding import Binding
+from reconciler.engine.scan import Scan, Scanned, Task, check_window_count
+from reconciler.engine.shelf import Shelf
+from reconciler.engine.slicing import MAX_SLICE_VALUES, NoRoomError, Slicer, SliceValues, admit
+from reconciler.engine.tasks import Executor
+from reconciler.lake.files import DataFile, FilePart
+from reconciler.lake.snapshot import Snapshot
+from reconciler.metrics.segments import Array
+
+TASK_BYTES = 32 << 20
+SAVE_EVERY_SECONDS = 30.0
+# Opening a file costs about as much as decoding this much of one.
+_FILE_OVERHEAD_BYTES = 64 << 10
+_HELD_BYTES = 128 << 20
+_CENSUS_VALUES = 20_000
+
+
+@dataclass(frozen=True)
+class Harvest:
+    """The summaries of some files, and those files' ledger."""
+
+    index: Array = field(default_factory=lambda: shelves.EMPTY)
+    ledger: Array = field(default_factory=lambda: ledgers.EMPTY)
+
+
+@dataclass
+class Tally:
+    """What a refresh has read so far. The source and its baseline share one."""
+
+    progress: Callable[[int, int], None]
+    admitted: SliceValues = field(default_factory=dict)
+    rows: Counter[str] = field(default_factory=Counter)
+    files: int = 0
+    done: int = 0
+    planned: int = 0
+
+    def heartbeat(self) -> None:
+        """Reporting progress is also where a cancelled refresh finds out."""
+        self.progress(self.done, self.planned)
+
+
+@dataclass(frozen=True)
+class Scanner:
+    snapshot: Snapshot
+    binding: Binding
+    horizon: int
+    executor: Executor
+    shelf: Shelf
+    tally: Tally
+
+    def files(self, ids: Array) -> list[DataFile]:
+        if not len(ids):
+            return []
+        return self.snapshot.files(np.flatnonzero(np.isin(ledgers.ids(self.snapshot.keys), ids)))
+
+    def tasks(self, files: Sequence[DataFile], group: int = 0) -> Iterator[Task]:
+        """The cut depends on the files alone, so that any machine gives the same numbers."""
+        reader, size = self.snapshot.reader(), 0
+        parts: list[FilePart] = []
+        # A summary of small cells is as large as its rows, once for each slicing expression.
+        limit = TASK_BYTES // max(len(self.binding.slices) // 2, 1)
+        for part in (part for file in files for part in reader.split(file, limit)):
+            if parts and size + part.size > limit:
+                yield Task(parts, group)
+                parts, size = [], 0
+            parts.append(part)
+            size += part.size + _FILE_OVERHEAD_BYTES
+        if parts:
+            yield Task(parts, group)
+
+    def scan(self, only: Array | None = None) -> Scan:
+        slicer = Slicer(replace(self.binding, custom=None, baseline=None), self.tally.admitted)
+        return Scan(self.snapshot.reader(), slicer, self.horizon, only)
+
+    def summarise(
+        self,
+        tasks: list[Task],
+        only: Array | None = None,
+        save: Callable[[Harvest], None] | None = None,
+    ) -> Harvest:
+        """`save` is called now and then with all that is finished, by then in files."""
+        while True:
+            before = self.tally.admitted
+            try:
+                return self._gather(tasks, only, save)
+            except NoRoomError as error:
+                self.tally.admitted = self._most_frequent(before, error.expression, tasks, only)
+
+    def measure(self, files: Sequence[DataFile]) -> Array:
+        """The exact ledger of some files."""
+        results = self.executor.map(self.scan().measure, self.tasks(files))
+        return self._condensed([result.ledger for result in results])
+
+    def _gather(
+        self, tasks: list[Task], only: Array | None, save: Callable[[Harvest], None] | None
+    ) -> Harvest:
+        tally, index, ledger, rows = self.tally, shelves.EMPTY, [], Counter[str]()
+        start, finished, saved_at = tally.done, 0, time.monotonic()
+        tally.planned = start + len(tasks)
+        for result in self.executor.map_merged(self.scan(only).summarise, Scanned.merge, tasks):
+            for summary in result.summaries:
+                for key in self.binding.slices:
+                    labels = summary.cells.labels
+                    values = [label.slice_value for label in labels if label.slice_key == key]
+                    tally.admitted = admit(tally.admitted, key, values)
+                index = np.concatenate([index, self.shelf.hold(summary)])
+            ledger.append(result.ledger)
+            rows += result.counts
+            finished += result.tasks
+            tally.done = start + finished
+            tally.heartbeat()
+            if _held_bytes(index) > _HELD_BYTES:
+                index = self._relieved(index, keep_bytes=_HELD_BYTES // 2)
+            overdue = time.monotonic() - saved_at >= SAVE_EVERY_SECONDS
+            if save and overdue and _between_files(tasks, finished):
+                index = self._relieved(index, keep_bytes=0)
+                save(Harvest(index, self._condensed(ledger)))
+                saved_at = time.monotonic()
+        # Rows that are read again were reported when they first came.
+        tally.rows += rows if only is None else Counter(read=rows["read"])
+        tally.files += len({part.file for task in tasks for part in task.parts})
+        return Harvest(index, self._condensed(ledger))
+
+    def _relieved(self, index: Array, keep_bytes: int) -> Array:
+        """Merge what is in memory, and write it out unless that made it small enough."""
+        check_window_count(len(np.unique(index["window"])))
+        held = index["pack"] < 0
+        merged, layout = index[held], self.binding.layout
+        if keep_bytes and len(np.unique(merged["window"])) <= len(merged) // 2:
+            merged = self.shelf.settle(merged, layout, in_memory=True)
+        if _held_bytes(merged) > keep_bytes:
+            merged = self.shelf.settle(merged, layout)
+        return np.concatenate([index[~held], merged])
+
+    def _most_frequent(
+        self, admitted: SliceValues, expression: str, tasks: list[Task], only: Array | None
+    ) -> SliceValues:
+        counts: Counter[str | None] = Counter()
+        for found in self.executor.map(partial(self.scan(only).census, expression), tasks):
+            counts = Counter(dict((counts + found).most_common(_CENSUS_VALUES)))
+            self.tally.heartbeat()
+        ranked = sorted(counts, key=lambda value: (-counts[value], value or ""))
+        values = tuple(dict.fromkeys([*admitted.get(expression, ()), *ranked]))
+        return {**admitted, expression: values[:MAX_SLICE_VALUES]}
+
+    def _condensed(self, parts: list[Array]) -> Array:
+        clock = self.binding.clock
+        whole = np.concatenate([ledgers.EMPTY, *parts])
+        return ledgers.condensed(whole, clock.widest_step if clock else 1)
+
+
+def _held_bytes(index: Array) -> int:
+    held = index[index["pack"] < 0]
+    return int(held["pack_bytes"][np.unique(held["pack"], return_index=True)[1]].sum())
+
+
+def _between_files(tasks: list[Task], finished: int) -> bool:
+    return (
+        finished < len(tasks)
+        and tasks[finished].parts[0].file != tasks[finished - 1].parts[-1].file
+    )

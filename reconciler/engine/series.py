@@ -1,0 +1,107 @@
+"""Bring the finest windows of a time series up to date with its table."""
+
+from collections.abc import Callable, Sequence
+from itertools import compress
+
+import numpy as np
+
+from reconciler.engine import changes as log
+from reconciler.engine import history
+from reconciler.engine import ledger as ledgers
+from reconciler.engine import shelf as shelves
+from reconciler.engine.clock import NEVER, Clock
+from reconciler.engine.manifest import Coverage
+from reconciler.engine.scan import check_window_count
+from reconciler.engine.scanner import Harvest, Scanner
+from reconciler.lake.files import DataFile
+from reconciler.metrics.segments import Array
+
+
+class Series:
+    """New rows are merged into their windows. A window that lost rows is read again."""
+
+    def __init__(self, scanner: Scanner, clock: Clock, coverage: Coverage, full: bool) -> None:
+        self._scanner, self._clock, self._old, self._full = scanner, clock, coverage, full
+        self._live = ledgers.ids(scanner.snapshot.keys)
+        self._low, self._high = clock.bounds(scanner.snapshot)
+
+    def update(
+        self, changes: log.Changes, save: Callable[[Coverage], None]
+    ) -> tuple[Coverage, Array]:
+        """The new coverage, and the windows that changed."""
+        old = self._old
+
+        def save_harvest(harvest: Harvest) -> None:
+            ledger = ledgers.updated(changes.kept, harvest.ledger)
+            save(old.plus(harvest.index, ledger, self._scanner.snapshot.version))
+
+        resumable = changes.only_appends and not len(old.trimmed)
+        appended = self._read(changes.appended, save=save_harvest if resumable else None)
+        rewritten = self._read(changes.rewritten)
+        fresh = np.concatenate([appended.index, rewritten.index])
+        check_window_count(len(shelves.windows_of(fresh)))
+        ledger = ledgers.updated(changes.kept, appended.ledger, rewritten.ledger)
+        ledger = self._narrowed(ledgers.compacted(ledger, changes.after_reading))
+
+        stored = shelves.windows_of(old.index)
+        lost_rows = stored if self._full else ledgers.windows_of(changes.removed, stored)
+        in_doubt = np.union1d(lost_rows, np.intersect1d(old.trimmed, fresh["window"]))
+        if len(in_doubt):
+            ledger = history.with_earliest_row(ledger, self._scanner)
+        again = np.setdiff1d(in_doubt, history.cut_short(old.index, ledger))
+
+        # The files that were just read need no second reading, unless a compaction has mixed them
+        # with others.
+        unread = ledger if changes.after_reading else ledgers.of_files(ledger, changes.kept["file"])
+        reread = self._read(self._scanner.files(ledgers.files_in(unread, again)), only=again)
+        present = reread.index if changes.after_reading else np.concatenate([reread.index, fresh])
+        recomputed = history.recomputable(again, old, present)
+        protected = np.setdiff1d(in_doubt, recomputed)
+
+        added = np.concatenate(
+            [appended.index, rewritten.index[~np.isin(rewritten.index["window"], protected)]]
+        )
+        grown = np.setdiff1d(np.union1d(added["window"], old.unsettled), recomputed)
+        entries = [
+            shelves.in_windows(np.concatenate([old.index, added]), grown),
+            shelves.in_windows(present, recomputed),
+        ]
+        settled = self._scanner.shelf.settle(np.concatenate(entries), self._scanner.binding.layout)
+        changed = np.union1d(grown, recomputed)
+        coverage = old.but(
+            version=self._scanner.snapshot.version,
+            ledger=ledgers.updated(ledger, reread.ledger),
+            index=shelves.replaced(old.index, changed, settled),
+            unsettled=changed[:0],
+            trimmed=np.setdiff1d(np.union1d(old.trimmed, protected), recomputed),
+        )
+        return coverage, changed
+
+    def _read(
+        self,
+        files: Sequence[DataFile],
+        only: Array | None = None,
+        save: Callable[[Harvest], None] | None = None,
+    ) -> Harvest:
+        """Summarise files in order of time, but open none that is wholly before the horizon."""
+        if not files:
+            return Harvest()
+        scanner, ids = self._scanner, ledgers.ids_of(files)
+        too_old = np.isin(ids, self._live[self._high < scanner.horizon])
+        rows = [file.rows for file in compress(files, too_old)]
+        if only is None:
+            scanner.tally.rows["too_old"] += sum(filter(None, rows))
+        earliest = np.array(
+            [NEVER if count == 0 else scanner.horizon - 1 for count in rows], np.int64
+        )
+        passed_over = ledgers.without_windows(ids[too_old], earliest)
+
+        known = np.isin(self._live, ids)
+        low = dict(zip(self._live[known].tolist(), self._low[known].tolist(), strict=True))
+        wanted = compress(zip(ids.tolist(), files, strict=True), ~too_old)
+        ordered = sorted(wanted, key=lambda each: (low.get(each[0], 0), each[1].size, each[0]))
+        harvest = scanner.summarise(list(scanner.tasks([file for _, file in ordered])), only, save)
+        return Harvest(harvest.index, np.concatenate([harvest.ledger, passed_over]))
+
+    def _narrowed(self, ledger: Array) -> Array:
+        return ledgers.narrowed(ledger, self._live, self._low, self._high, self._clock.widest_step)

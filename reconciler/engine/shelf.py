@@ -1,0 +1,183 @@
+"""Summaries in immutable files, or in memory on their way there.
+
+An index is an array of entries, each saying that a pack holds a summary of some of a window's rows.
+Adding rows to windows is joining two indexes; `settle` then merges each window's entries into one.
+"""
+
+import secrets
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from reconciler.engine import packs
+from reconciler.engine.tasks import Executor
+from reconciler.lake.errors import MissingFileError
+from reconciler.lake.storage import Storage
+from reconciler.metrics import segments
+from reconciler.metrics.layout import Layout
+from reconciler.metrics.segments import Array
+from reconciler.metrics.summary import Summary
+from reconciler.model.errors import ReconcilerError
+
+_FIELDS = ("pack", "pack_bytes", "window", "bytes", "cells", "rows", "earliest")
+ENTRY = np.dtype([(name, "<i8") for name in _FIELDS])
+EMPTY = np.empty(0, ENTRY)
+
+_PACK_BYTES = 8 << 20
+_MERGE_BYTES = 48 << 20
+_CACHE_BYTES = 64 << 20
+_SMALL_PACKS = 16
+
+
+class DamagedSummaryError(ReconcilerError):
+    """A stored summary is missing, or is not what was written."""
+
+
+def pack_name(pack: int) -> str:
+    """The last eight digits are the file's CRC-32."""
+    return f"{pack:016x}.arrow"
+
+
+def in_windows(index: Array, windows: Array) -> Array:
+    chosen: Array = index[np.isin(index["window"], windows)]
+    return chosen
+
+
+def windows_of(index: Array) -> Array:
+    return np.unique(index["window"])
+
+
+def rows_in(index: Array, windows: Array) -> Array:
+    """How many rows the index has in each of the sorted `windows`."""
+    own = in_windows(index, windows)
+    return np.bincount(windows.searchsorted(own["window"]), own["rows"], len(windows))
+
+
+def replaced(index: Array, windows: Array, entries: Array) -> Array:
+    """With `entries` in place of whatever was there for `windows`, in order of window."""
+    joined = np.concatenate([index[~np.isin(index["window"], windows)], entries])
+    return joined.take(np.argsort(joined["window"], kind="stable"))
+
+
+def pages(windows: Array, weights: Array, limit: float) -> Iterator[Array]:
+    """Positions, in order of window, in runs of about `limit` in weight that split no window."""
+    order = np.argsort(windows, kind="stable")
+    runs = segments.runs_of(windows[order])
+    page = segments.from_sizes(weights[order])[runs[:-1]] // limit
+    return (order[span] for span in segments.spans(runs[segments.runs_of(page)]))
+
+
+class Shelf:
+    """Thread-safe. It lives for one refresh."""
+
+    def __init__(self, storage: Storage, executor: Executor, heartbeat: Callable[[], None]) -> None:
+        self._storage, self._executor, self._heartbeat = storage, executor, heartbeat
+        self._held: dict[int, Summary] = {}
+        self._cache: dict[int, tuple[Summary, int]] = {}
+        self._lock = threading.Lock()
+
+    def hold(self, summary: Summary) -> Array:
+        """Keep in memory until settled. Such a pack has a negative number."""
+        pack = -1 - secrets.randbits(62)
+        self._held[pack] = summary
+        return _entries(pack, summary)
+
+    def save(self, summary: Summary) -> Array:
+        content = packs.encode(summary)
+        pack = secrets.randbits(31) << 32 | zlib.crc32(content)
+        self._storage.write(pack_name(pack), content)
+        entries = _entries(pack, summary)
+        self._remember(pack, summary, int(entries["pack_bytes"][0]))
+        return entries
+
+    def load(self, index: Array, layout: Layout | None, into: Array | None = None) -> Summary:
+        """The entries as one summary, each in the window that `into` gives for it."""
+        _, firsts = np.unique(index["pack"], return_index=True)
+        parts, size = [], 0
+        for pack in index["pack"][np.sort(firsts)].tolist():
+            own = np.flatnonzero(index["pack"] == pack)
+            own = own[np.argsort(index["window"][own])]
+            part = self._pack(pack).in_windows(index["window"][own])
+            if into is not None:
+                part = part.moved(into[own][index["window"][own].searchsorted(part.cells.windows)])
+            parts.append(part.fitted_to(layout) if layout else part)
+            size += int(index["bytes"][own].sum())
+            if size > _MERGE_BYTES:
+                parts, size = [Summary.merge(parts)], 0
+        return Summary.merge(parts)
+
+    def settle(self, index: Array, layout: Layout | None, *, in_memory: bool = False) -> Array:
+        """One entry for each window, in a file unless `in_memory`."""
+        windows, counts = np.unique(index["window"], return_counts=True)
+        settled = np.isin(index["window"], windows[counts == 1]) & (
+            in_memory | (index["pack"] >= 0)
+        )
+        rest = index[~settled]
+        merged = self.merge(rest, layout, rest["window"], in_memory=in_memory)
+        for pack in set(rest["pack"].tolist()) - set(index["pack"][settled].tolist()):
+            self._held.pop(pack, None)
+        return np.concatenate([index[settled], merged])
+
+    def merge(
+        self, index: Array, layout: Layout | None, into: Array, *, in_memory: bool = False
+    ) -> Array:
+        """New entries for the windows `into`, each made of the entries that point to it."""
+        keep = self.hold if in_memory else self.save
+
+        def merge_page(page: Array) -> Array:
+            self._heartbeat()
+            return keep(self.load(index[page], layout, into[page]))
+
+        merged = self._executor.map_here(merge_page, pages(into, index["bytes"], _PACK_BYTES))
+        return np.concatenate([EMPTY, *merged])
+
+    def tidied(self, index: Array, layout: Layout | None) -> Array:
+        """Repack small and mostly outdated files, so that neither kind piles up."""
+        numbers, firsts, owner = np.unique(index["pack"], return_index=True, return_inverse=True)
+        live = np.bincount(owner, index["bytes"], len(numbers))
+        wasteful = live < np.maximum(_PACK_BYTES / 8, index["pack_bytes"][firsts] / 2)
+        if wasteful.sum() < _SMALL_PACKS:
+            return index
+        wasteful &= np.cumsum(live * wasteful) <= _MERGE_BYTES
+        moving = in_windows(index, index["window"][wasteful[owner]])
+        return replaced(index, moving["window"], self.merge(moving, layout, moving["window"]))
+
+    def _pack(self, pack: int) -> Summary:
+        if pack < 0:
+            return self._held[pack]
+        if cached := self._cache.get(pack):
+            return cached[0]
+        try:
+            content = self._storage.read(pack_name(pack))
+        except MissingFileError:
+            content = None
+        if content is None or zlib.crc32(content) != pack & 0xFFFFFFFF:
+            raise DamagedSummaryError(
+                f"{self._storage.location.child(pack_name(pack))} is damaged."
+            )
+        summary = packs.decode(content)
+        self._remember(pack, summary, int(summary.cell_bytes().sum()))
+        return summary
+
+    def _remember(self, pack: int, summary: Summary, size: int) -> None:
+        with self._lock:
+            self._cache[pack] = summary, size
+            while sum(size for _, size in self._cache.values()) > _CACHE_BYTES:
+                del self._cache[next(iter(self._cache))]
+
+
+def _entries(pack: int, summary: Summary) -> Array:
+    cells = summary.cells
+    offsets = segments.runs_of(cells.windows)
+    windows = cells.windows[offsets[:-1]]
+    # Each slicing expression covers all rows, so only the first one's are counted.
+    counted = cells.per_cell(lambda label: label.slice_key == cells.labels[0].slice_key)
+    entries = np.empty(len(windows), ENTRY)
+    entries["pack"], entries["window"], entries["cells"] = pack, windows, segments.sizes(offsets)
+    entries["bytes"] = segments.total(summary.cell_bytes(), offsets)
+    entries["pack_bytes"] = entries["bytes"].sum()
+    entries["rows"] = segments.total(summary.rows.count * counted, offsets)
+    entries["earliest"] = segments.reduce(np.minimum, summary.rows.earliest, offsets)
+    return entries
