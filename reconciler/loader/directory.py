@@ -16,7 +16,7 @@ from reconciler.model.addresses import resolve_monitor, resolve_schema, resolve_
 from reconciler.model.base import Many, Spec, check_name
 from reconciler.model.catalogs import CatalogSpec
 from reconciler.model.desired import Desired, Key, Kind
-from reconciler.model.errors import did_you_mean
+from reconciler.model.errors import BindError, did_you_mean
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.notifications import ChannelSpec, SpecNotifications
 from reconciler.model.origins import Origin, PlacedDict
@@ -162,8 +162,9 @@ class _Assembly:
             if rule_set := self._rule_sets.look_up(draft, at, name):
                 shared += rule_set.rules
                 sets.append(self._rule_sets.origins[name])
-        if draft.value.pop("rule_sets", None) and not named:
+        if not all(isinstance(name, str) and name for name in joined("rule_sets", draft.value)):
             draft.refuse("Expected the names of rule sets.", ("rule_sets",))
+        draft.value.pop("rule_sets", None)
         own = joined("rules", draft.value)
         spec = draft.validate(MonitorSpec, rules=[*own, *shared], is_whole=len(sets) == len(named))
         _warn_about_partitions(draft, spec.rules[: len(own)] if spec else ())
@@ -195,12 +196,17 @@ class _Assembly:
 
     def _drop_colliding(self, specs_dir: Path) -> None:
         specs, origins = self._monitors.specs, self._monitors.origins
-        catalogs = self._catalogs.specs
-        addresses = {name: resolve_monitor(spec, catalogs) for name, spec in specs.items()}
+        addresses = {}
+        for name, spec in list(specs.items()):
+            try:
+                addresses[name] = resolve_monitor(spec, self._catalogs.specs)
+            except BindError as error:
+                self._problems.append(origins[name].problem(str(error), error.field))
+                del specs[name]
         for collision in collisions.find(addresses, specs_dir):
             other = origins[collision.other]
             message = collision.describe(f"{other.file}:{other.line}")
-            self._problems.append(origins[collision.name].problem(message, (collision.field,)))
+            self._problems.append(origins[collision.name].problem(message))
             specs.pop(collision.name, None)
             specs.pop(collision.other, None)
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from reconciler.loader.explaining import explain
+from reconciler.loader.explaining import explain, fields_at
 from reconciler.loader.variables import Variables
 from reconciler.model.base import Spec
 from reconciler.model.origins import Origin, PlacedDict
@@ -76,9 +76,7 @@ class Draft:
         """
         value = {} if self.value is None else self.value
         if isinstance(value, dict):
-            known = model.model_fields
-            value = {k: v for k, v in value.items() if v is not None or k not in known}
-            value.update(replacements)
+            value = _without_nulls(value, model, ()) | replacements
         try:
             return model.model_validate(value)
         except ValidationError as error:
@@ -114,6 +112,15 @@ def as_one(section: str, entries: dict[str, Origin]) -> Origin | None:
     files = frozenset(file for one in entries.values() for file in (one.file, *one.fed_by))
     is_contested = any(origin.is_contested for origin in entries.values())
     return Origin(first.file, first.line, (section,), fields, files, is_contested)
+
+
+def _without_nulls(fields: dict[str, Any], model: type[Spec], path: FieldPath) -> dict[str, Any]:
+    """Goes as deep as overrides merge. An unknown key stays, to be reported."""
+    return {
+        key: _without_nulls(value, model, (key,)) if isinstance(value, dict) and not path else value
+        for key, value in fields.items()
+        if value is not None or key not in fields_at(model, path)
+    }
 
 
 def _find_texts(

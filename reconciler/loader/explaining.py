@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 
 from reconciler.loader.variables import SECRET_FIELDS
 from reconciler.model.errors import did_you_mean
+from reconciler.model.monitor import MonitorSpec
 from reconciler.model.origins import holds
 from reconciler.model.problems import FieldPath
 
@@ -35,7 +36,9 @@ def explain(
     details = error.errors(include_url=False)[:MAX_ERRORS_EACH]
     for detail in sorted(details, key=lambda detail: detail["type"] == "missing"):
         field = _written_path(detail, value)
-        if detail["type"] == "extra_forbidden":
+        if detail["input"] is None and field[:1] == ("storage_options",):
+            field, message = field[:1], f"An option has no value. {_SPLIT_AT_COMMA}"
+        elif detail["type"] == "extra_forbidden":
             field, message = _unknown_field(field, detail["input"], model)
             misspelt.append((field[:-1], message))
         elif detail["type"] == "missing":
@@ -45,7 +48,7 @@ def explain(
         elif detail["type"] == "default_factory_not_called":
             continue
         else:
-            message = _message(detail, field)
+            message = _message(detail, field, model)
         explained.setdefault(field, message)
     return list(explained.items())
 
@@ -63,7 +66,9 @@ def _written_path(detail: ErrorDetails, value: Any) -> FieldPath:
 
 
 def _unknown_field(field: FieldPath, value: Any, model: type[BaseModel]) -> tuple[FieldPath, str]:
-    known = _fields_at(model, field[:-1])
+    known = fields_at(model, field[:-1])
+    if model is MonitorSpec and len(field) == 1:
+        known.append("rule_sets")  # The loader expands them, so the model has no such field.
     if hint := did_you_mean(str(field[-1]), known):
         return field, f"Unknown field.{hint}"
     if value is None:
@@ -73,7 +78,7 @@ def _unknown_field(field: FieldPath, value: Any, model: type[BaseModel]) -> tupl
     return field, f"Unknown field. Expected {'one of ' + ', '.join(known) if known else 'none'}."
 
 
-def _fields_at(model: type[BaseModel], path: FieldPath) -> list[str]:
+def fields_at(model: type[BaseModel], path: FieldPath) -> list[str]:
     models = [model]
     for step in path:
         if isinstance(step, str):
@@ -93,12 +98,14 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
         yield from _models_in(argument)
 
 
-def _message(detail: ErrorDetails, field: FieldPath) -> str:
+def _message(detail: ErrorDetails, field: FieldPath, model: type[BaseModel]) -> str:
     kind, given = detail["type"], detail["input"]
     if given is None or kind == "string_too_short":
         return "This has no value. Give one, or remove it."
     if kind == "value_error":
         return str(detail["ctx"]["error"])
+    if kind == "model_type" and (known := fields_at(model, field)):
+        return f"Expected a mapping, not {_describe(given, field)}. Its fields: {', '.join(known)}."
     expected, _, failure = kind.partition("_")
     if expected in _EXPECTED and failure in ("type", "parsing"):
         return f"Expected {_EXPECTED[expected]}, not {_describe(given, field)}."
@@ -110,5 +117,5 @@ def _describe(given: Any, field: FieldPath) -> str:
         return "a mapping"
     if isinstance(given, list):
         return "a list"
-    may_be_secret = not field or field[0] in SECRET_FIELDS
+    may_be_secret = not field or field[0] in SECRET_FIELDS or "://" in str(given)
     return "text" if may_be_secret else f"'{str(given)[:80]}'"

@@ -31,6 +31,7 @@ MAX_DUPLICATES_SHOWN = 50
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _CORE_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|timestamp|map|seq|merge)")
 _JSON_ESCAPE = re.compile(rb"\\\\|\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})", re.IGNORECASE)
+_TOO_DEEP = f"This is nested past the limit of {MAX_DEPTH} levels."
 _QUOTE_IT = "Put the value in quotes."
 _HINTS = (
     (r"^(<{7}|={7}|>{7})", "This looks like an unresolved merge conflict."),
@@ -161,7 +162,7 @@ class _Builder:
         if depth > self._deepest:
             self._deepest = depth
             if depth > MAX_DEPTH:
-                raise _RefusedError(f"This is nested past the limit of {MAX_DEPTH} levels.", event)
+                raise _RefusedError(_TOO_DEEP, event)
 
     def _report_duplicate(self, key: str, first: Place, event: Any) -> None:
         if len(self.duplicates) < MAX_DUPLICATES_SHOWN:
@@ -204,6 +205,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, content: bytes, file: str) -> P
     message = f"Syntax error: {error.problem}"
     if error.context and numbers[-1] != numbers[0]:
         message += f" {error.context} that starts on line {numbers[-1]}"
+    if "nesting depth" in message:  # libyaml reads ahead, and may get there first.
+        message = _TOO_DEEP.rstrip(".")
     texts = [lines[number - 1][:500].decode(errors="replace") for number in numbers]
     hints = (hint for text in texts for pattern, hint in _HINTS if re.search(pattern, text))
     return Problem(f"{message}. {next(hints, '')}".strip(), file, numbers[0])

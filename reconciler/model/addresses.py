@@ -51,12 +51,12 @@ def resolve_monitor(spec: MonitorSpec, catalogs: Catalogs) -> MonitorAddresses:
             raise BindError(str(error), (field,)) from None
 
     table = resolve(resolve_table, "table_name")
-    return MonitorAddresses(
-        table,
-        resolve(resolve_table, "baseline_table_name") if spec.baseline_table_name else None,
-        resolve(resolve_schema, "output_schema_name") if spec.output_schema_name else None,
-        spec.output_prefix or table.name,
-    )
+    baseline = resolve(resolve_table, "baseline_table_name") if spec.baseline_table_name else None
+    output = resolve(resolve_schema, "output_schema_name") if spec.output_schema_name else None
+    if output and f"{output.path}/".startswith(f"{table.path}/"):
+        message = "This is inside the monitored table, where a VACUUM would delete the metrics."
+        raise BindError(message, ("output_schema_name",))
+    return MonitorAddresses(table, baseline, output, spec.output_prefix or table.name)
 
 
 def resolve_table(name: str, catalogs: Catalogs) -> Address:
