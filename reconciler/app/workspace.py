@@ -12,6 +12,7 @@ from reconciler.model.errors import ReconcilerError
 if TYPE_CHECKING:
     from reconciler.store.database import Database
 
+_STATE_FILE = "state.db"
 _OPENING = threading.Lock()
 
 
@@ -56,8 +57,13 @@ class Workspace:
 
                 if self.state is None:
                     self._make_home()
-                self._database = Database(self.state or str(self.home / "state.db"))
+                self._database = Database(self.state or str(self.home / _STATE_FILE))
             return self._database
+
+    @property
+    def has_state(self) -> bool:
+        """False where using `database` would create the default state."""
+        return self.state is not None or (self.home / _STATE_FILE).exists()
 
     def acting_as(self, actor: str) -> Self:
         """The same workspace and connections, with changes audited under another name."""

@@ -109,12 +109,10 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def _explain(error: Exception) -> str:
-    from reconciler.model.secrets import scrub
-
     if isinstance(error, ReconcilerError | OSError):
-        return scrub(str(error))
+        return str(error)
     return (
-        f"{type(error).__name__}: {scrub(str(error))}\n"
+        f"{type(error).__name__}: {error}\n"
         "This is a fault in reconciler. Set RECONCILER_DEBUG=1 to see where it happened."
     )
 

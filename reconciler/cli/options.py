@@ -125,7 +125,7 @@ def complete_monitor(context: click.Context, _option: click.Parameter, typed: st
     from reconciler.model.errors import ReconcilerError
 
     reconciler = open_reconciler(context)
-    if reconciler.state is None and not reconciler.home.exists():
+    if not reconciler.has_state:
         return []
     try:
         return [monitor.name for monitor in reconciler.list() if monitor.name.startswith(typed)]

@@ -1,11 +1,15 @@
 """What has been applied, as plain values. The store reads them; the planner compares with them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
 
+from reconciler.model.catalogs import CatalogSpec
+from reconciler.model.desired import Desired, Key
 from reconciler.model.monitor import MonitorSpec
+from reconciler.model.notifications import ChannelSpec, SpecNotifications
 
 
 class Manager(StrEnum):
@@ -31,6 +35,8 @@ class StoredMonitor:
     status: MonitorStatus
     managed_by: Manager
     source_file: str | None
+    #: The files whose defaults, variables or rule sets went into the spec.
+    fed_by: list[str]
     #: Its default output, beneath `<home>/metrics`. A move leaves it as it is.
     folder: str
     created_at: datetime
@@ -52,3 +58,46 @@ class Ledger:
     git_commit: str | None = None
     applied_by: str | None = None
     applied_at: datetime | None = None
+    #: Who took the apply lock last, for the error of whoever waits for it in vain.
+    lock_holder: str | None = None
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Everything that a plan compares with, as of one moment."""
+
+    ledger: Ledger
+    monitors: Mapping[str, StoredMonitor]
+    catalogs: Mapping[str, CatalogSpec]
+    channels: Mapping[str, ChannelSpec]
+    notifications: SpecNotifications
+    fed_by: Mapping[Key, list[str]]
+
+
+def document_of(spec: MonitorSpec) -> str:
+    # `moved_from` is an instruction, not a setting: taking it out afterwards changes nothing.
+    return spec.model_dump_json(by_alias=True, exclude={"moved_from"})
+
+
+def as_if_applied(desired: Desired) -> Stored:
+    """The state that these specs would make of an empty one."""
+    now = datetime.now(UTC)
+    monitors = {
+        name: StoredMonitor(
+            id=number,
+            name=name,
+            document=document_of(spec),
+            monitor_version=0,
+            status=MonitorStatus.PENDING,
+            managed_by=Manager.SPECS,
+            source_file=None,
+            fed_by=[],
+            folder=name,
+            created_at=now,
+            updated_at=now,
+        )
+        for number, (name, spec) in enumerate(desired.monitors.items())
+    }
+    return Stored(
+        Ledger("", 0), monitors, desired.catalogs, desired.channels, desired.notifications, {}
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic_core import to_jsonable_python
+from pydantic_core import from_json, to_json
 from sqlalchemy import JSON, BigInteger, Column, Integer
 from sqlmodel import Field, Session, SQLModel, col, select
 
@@ -79,7 +79,7 @@ def record(
             name=name,
             # PostgreSQL cannot store NUL, which an error message may quote from the data.
             summary=summary.replace("\0", "\ufffd"),
-            details=to_jsonable_python(details or {}, inf_nan_mode="strings"),
+            details=from_json(to_json(details or {}, inf_nan_mode="strings")),
             git_commit=git_commit,
         )
     )

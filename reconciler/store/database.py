@@ -1,5 +1,6 @@
 """The state database: SQLite by default, PostgreSQL when several machines share it."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -78,13 +79,17 @@ class Database:
 
 
 def _parse(address: str) -> URL:
+    # Anything else that was meant as a URL must not become a file with a password in its name.
+    is_path = not re.search("=|:/|^sqlite:", address)
     try:
-        url = make_url(address) if "://" in address else URL.create("sqlite", database=address)
+        url = URL.create("sqlite", database=address) if is_path else make_url(address)
     except (exc.ArgumentError, ValueError):
         raise StateError(
             "The state is not a valid database URL. "
             "Write sqlite:///path/state.db or postgresql://user:password@host/database."
         ) from None
+    if "@" in (url.host or ""):
+        raise StateError("In the state's URL, write each @ of the password as %40.")
     backend = url.get_backend_name()
     if backend in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")

@@ -19,6 +19,7 @@ class LedgerRow(SQLModel, table=True):
     git_commit: str | None
     applied_by: str | None
     applied_at: datetime | None
+    lock_holder: str | None
 
 
 def read(session: Session, *, lock: bool = False) -> Ledger:

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import Row, delete, insert, select, update
+from sqlalchemy import JSON, Row, delete, insert, select, update
 from sqlmodel import Field, Session, SQLModel, col
 
 from reconciler.model.errors import NotFoundError, did_you_mean
@@ -22,6 +22,7 @@ class MonitorRow(SQLModel, table=True):
     status: str
     managed_by: str
     source_file: str | None
+    fed_by: list[str] = Field(sa_type=JSON)
     folder: str
     created_at: datetime
     updated_at: datetime
@@ -63,23 +64,11 @@ def set_status(session: Session, monitor: StoredMonitor, status: MonitorStatus) 
     )
 
 
-def create(
-    session: Session, name: str, document: str, manager: Manager, file: str | None, folder: str
-) -> None:
+def create(session: Session, **columns: object) -> None:
     now = datetime.now(UTC)
+    first = {"monitor_version": 0, "status": MonitorStatus.PENDING}
     session.connection().execute(
-        insert(_TABLE),
-        {
-            "name": name,
-            "document": document,
-            "monitor_version": 0,
-            "status": MonitorStatus.PENDING,
-            "managed_by": manager,
-            "source_file": file,
-            "folder": folder,
-            "created_at": now,
-            "updated_at": now,
-        },
+        insert(_TABLE), first | {"created_at": now, "updated_at": now} | columns
     )
 
 
@@ -93,7 +82,7 @@ def change(
             "status": MonitorStatus.PENDING,
         }
     statement = update(_TABLE).where(_TABLE.c.id == monitor_id)
-    session.connection().execute(statement.values(updated_at=datetime.now(UTC), **columns))
+    session.connection().execute(statement.values(columns))
 
 
 def remove(session: Session, monitor_id: int) -> None:

@@ -19,6 +19,7 @@ def upgrade() -> None:
         sa.Column("status", sa.String, nullable=False),
         sa.Column("managed_by", sa.String, nullable=False),
         sa.Column("source_file", sa.String),
+        sa.Column("fed_by", sa.JSON, nullable=False),
         sa.Column("folder", sa.String, nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
@@ -29,6 +30,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.String, primary_key=True),
         sa.Column("name", sa.String, primary_key=True),
         sa.Column("document", sa.String, nullable=False),
+        sa.Column("fed_by", sa.JSON, nullable=False),
     )
     ledger = op.create_table(
         "ledger",
@@ -39,6 +41,7 @@ def upgrade() -> None:
         sa.Column("git_commit", sa.String),
         sa.Column("applied_by", sa.String),
         sa.Column("applied_at", sa.DateTime(timezone=True)),
+        sa.Column("lock_holder", sa.String),
     )
     op.bulk_insert(ledger, [{"lineage": str(uuid4()), "serial": 0}])
     op.create_table(

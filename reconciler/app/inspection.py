@@ -1,0 +1,131 @@
+"""The online half of a plan: each changed monitor against its table and its output."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from reconciler.app import history
+from reconciler.app.locations import Locator
+from reconciler.app.workspace import Workspace
+from reconciler.lake.errors import ForeignTableError, TableNotFoundError
+from reconciler.model.addresses import Address
+from reconciler.model.errors import BindError, ConflictError, ReconcilerError
+from reconciler.planning.plan import Action, Change, Scan
+from reconciler.planning.planner import Outcome
+from reconciler.planning.steps import Step
+
+if TYPE_CHECKING:
+    from reconciler.lake.snapshot import Snapshot
+
+# Opening a log is mostly waiting, but each open one is held in memory.
+PARALLEL_TABLES = 4
+
+
+@dataclass
+class Findings:
+    """The change with what was learnt about it, and complaints that each name a field."""
+
+    change: Change
+    errors: list[BindError] = field(default_factory=list)
+    warnings: list[BindError] = field(default_factory=list)
+
+
+class Inspector:
+    """Remembers its findings, since a partial apply asks again as it holds changes back."""
+
+    def __init__(self, workspace: Workspace, backtest: timedelta | None = None) -> None:
+        self._workspace = workspace
+        self._backtest = backtest
+        self._seen: dict[str, tuple[Step, Findings]] = {}
+
+    def inspect(self, outcome: Outcome) -> list[Findings]:
+        """One for each step. Without steps, nothing that reads tables is even imported."""
+        locator = Locator(outcome.catalogs, outcome.request.specs_dir, self._workspace.home)
+
+        def findings(step: Step) -> Findings:
+            if step.name not in self._seen or self._seen[step.name][0] != step:
+                self._seen[step.name] = step, _Inspection(step, locator, self._backtest).run()
+            return self._seen[step.name][1]
+
+        with ThreadPoolExecutor(PARALLEL_TABLES) as pool:
+            # The first alone: it imports what all need, and threads that import can deadlock.
+            return [*map(findings, outcome.steps[:1]), *pool.map(findings, outcome.steps[1:])]
+
+
+class _Inspection:
+    def __init__(self, step: Step, locator: Locator, backtest: timedelta | None) -> None:
+        self._step, self._locator, self._backtest = step, locator, backtest
+        self._spec, self._addresses = step.after.spec, step.after.addresses
+        self._findings = Findings(step.change)
+
+    def run(self) -> Findings:
+        self._check_output()
+        table = self._open(self._addresses.table, "table_name")
+        baseline = self._open(self._addresses.baseline, "baseline_table_name")
+        if table is not None:
+            with self._unless_unreachable("table_name"):
+                self._bind(table, baseline)
+        return self._findings
+
+    def _bind(self, table: "Snapshot", baseline: "Snapshot | None") -> None:
+        from reconciler.engine.binding import bind, estimate_scan
+
+        step, spec = self._step, self._spec
+        recomputes = step.change.action in (Action.CREATE, Action.REPLACE)
+        if spec.profile:
+            with self._binding(is_changed=recomputes):
+                bind(spec, table.schema, baseline.schema if baseline else None)
+                if recomputes:
+                    created_at = step.stored.created_at if step.stored else datetime.now(UTC)
+                    scan = Scan(*estimate_scan(spec, table, created_at))
+                    self._findings.change = replace(self._findings.change, scan=scan)
+
+    def _check_output(self) -> None:
+        from reconciler.lake.output import OutputTable
+
+        step = self._step
+        kinds = step.after.table_kinds
+        if step.before and not step.has_new_output:
+            kinds -= step.before.table_kinds
+        if not kinds:
+            return
+        with self._unless_unreachable("output_schema_name"):
+            outputs = self._locator.outputs(step.after)
+            try:
+                for kind in sorted(kinds):
+                    OutputTable(getattr(outputs, kind), kind).open()
+                if step.before and step.carries_history:
+                    former = replace(self._locator, catalogs=step.before.catalogs)
+                    history.check_room(former.outputs(step.before), outputs)
+            except (ForeignTableError, ConflictError) as error:
+                self._findings.errors.append(BindError(str(error), ("output_schema_name",)))
+
+    def _open(self, address: Address | None, field_name: str) -> "Snapshot | None":
+        from reconciler.lake.snapshot import open_snapshot
+
+        if address is not None:
+            with self._unless_unreachable(field_name):
+                return open_snapshot(self._locator.address(address))
+        return None
+
+    @contextmanager
+    def _binding(self, *, is_changed: bool) -> Iterator[None]:
+        """What the table broke, not this change, is a warning: pausing it must stay possible."""
+        try:
+            yield
+        except BindError as error:
+            (self._findings.errors if is_changed else self._findings.warnings).append(error)
+
+    @contextmanager
+    def _unless_unreachable(self, field_name: str) -> Iterator[None]:
+        """The machine that refreshes may have the table, or the keys, that this one lacks."""
+        try:
+            yield
+        except TableNotFoundError as error:
+            message = f"{error} Refreshes will fail until it exists."
+            self._findings.warnings.append(BindError(message, (field_name,)))
+        except ReconcilerError as error:
+            self._findings.warnings.append(BindError(f"Not checked. {error}", (field_name,)))

@@ -1,0 +1,124 @@
+"""Plan and apply, all or nothing: any error in the specs stops both."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+from reconciler.app import applying
+from reconciler.app.drafting import Draft, draft, request_for
+from reconciler.app.inspection import Inspector
+from reconciler.app.workspace import Workspace
+from reconciler.loader.directory import load
+from reconciler.model.desired import Desired
+from reconciler.model.errors import ConflictError, ReconcilerError
+from reconciler.model.problems import SpecError
+from reconciler.planning.fields import shown
+from reconciler.planning.plan import Basis, Plan
+from reconciler.planning.planner import Request, absent
+from reconciler.planning.stored import Ledger, Stored, as_if_applied
+
+
+def load_desired(workspace: Workspace) -> Desired:
+    """The spec files, for the target that was asked for or else the one the state remembers."""
+    target = workspace.target
+    if target is None and workspace.has_state:
+        from reconciler.store import ledger
+
+        with workspace.database.read() as session:
+            target = ledger.read(session).target
+    return load(workspace.specs, target, workspace.variables)
+
+
+def plan(workspace: Workspace, *, offline: bool = False, backtest: timedelta | None = None) -> Plan:
+    desired = load_desired(workspace)
+    desired.raise_for_errors()
+    stored = applying.read_stored(workspace)
+    made = _draft(workspace, desired, stored, offline=offline, backtest=backtest)
+    variables = _showable(workspace.variables, desired)
+    basis = Basis(stored.ledger.lineage, stored.ledger.serial, desired.digest(), variables)
+    return replace(made.plan(), basis=basis)
+
+
+def compare(workspace: Workspace, base: Path) -> Plan:
+    """What changes between another checkout's specs and these. Opens no state and no table."""
+    desired = load(workspace.specs, workspace.target, workspace.variables)
+    desired.raise_for_errors()
+    former = load(base, workspace.target, workspace.variables)
+    if former.errors:
+        raise ReconcilerError(f"Cannot compare with {base}. {SpecError(former.problems)}")
+    stored = as_if_applied(former)
+    made = draft(Request(desired, stored, absent(desired, stored), workspace.specs))
+    made.raise_for_errors()
+    return made.plan()
+
+
+def apply(workspace: Workspace, approved: Plan | None, *, allow_mass_delete: bool) -> Plan:
+    """A plan is never executed as it was handed in. It is made again, from the same inputs."""
+    desired = _load_for(workspace, approved) if approved else load_desired(workspace)
+    desired.raise_for_errors()
+    with applying.exclusively(workspace) as stored:
+        if approved:
+            _refuse_stale(approved, desired, stored.ledger)
+        checked = approved is not None and not approved.offline
+        made = _draft(workspace, desired, stored, offline=checked)
+        if made.mass_delete and not allow_mass_delete:
+            raise ConflictError(made.mass_delete)
+        applying.commit(workspace, made.outcome)
+    return approved if approved and checked else made.plan()
+
+
+def target_mismatch(desired: Desired, ledger: Ledger) -> str | None:
+    if ledger.target in (None, desired.target):
+        return None
+    return (
+        f"This state belongs to target '{ledger.target}', not '{desired.target}'. "
+        "Give each target its own --home or --state."
+    )
+
+
+def _draft(
+    workspace: Workspace,
+    desired: Desired,
+    stored: Stored,
+    *,
+    offline: bool,
+    backtest: timedelta | None = None,
+) -> Draft:
+    if mismatch := target_mismatch(desired, stored.ledger):
+        raise ConflictError(mismatch)
+    made = draft(request_for(workspace, desired, stored, absent(desired, stored)))
+    if not offline:
+        made.inspect(Inspector(workspace, backtest))
+    made.raise_for_errors()
+    return made
+
+
+def _load_for(workspace: Workspace, approved: Plan) -> Desired:
+    variables = approved.basis.variables if approved.basis else {}
+    target = workspace.target or approved.target
+    return load(workspace.specs, target, variables | workspace.variables)
+
+
+def _refuse_stale(approved: Plan, desired: Desired, ledger: Ledger) -> None:
+    basis = approved.basis
+    if basis is None:
+        cause = "it was not made against a state"
+    elif basis.lineage != ledger.lineage:
+        cause = "it was made against another state"
+    elif basis.serial != ledger.serial:
+        cause = f"it is stale, since {ledger.applied_by} has changed the state"
+    elif basis.specs_digest != desired.digest():
+        cause = "it is stale, since the specs, their variables or the target have changed"
+    else:
+        return
+    raise ConflictError(f"The plan cannot be applied: {cause}. Make a new plan.")
+
+
+def _showable(variables: Mapping[str, str], desired: Desired) -> dict[str, str]:
+    """The variables that a plan can hold. One that only ends up in a secret must be given again."""
+    if not variables:
+        return {}
+    groups = (desired.monitors, desired.catalogs, desired.channels)
+    visible = repr([shown(spec) for group in groups for spec in group.values()])
+    return {name: value for name, value in variables.items() if value.rstrip("/") in visible}

@@ -1,0 +1,42 @@
+"""Spec files for tests of plans, and short ways to read a plan."""
+
+import json
+
+from reconciler.model.monitor import MonitorSpec
+
+RULE = {"metric": "null_count", "column": "id"}
+
+
+def snapshot(table, **fields):
+    return {"table_name": f"../lake/{table}", "snapshot": {}, **fields}
+
+
+def api_spec(table, **fields):
+    return MonitorSpec.model_validate(snapshot(table, **fields))
+
+
+def write(project, file="all.json", **sections):
+    (project.specs / file).write_text(json.dumps(sections, indent=1))
+
+
+def applied(project, file="all.json", **sections):
+    write(project, file, **sections)
+    return project.api.apply(allow_mass_delete=True)
+
+
+def actions(changes):
+    return {change.name: str(change.action) for change in getattr(changes, "changes", changes)}
+
+
+def fields(change):
+    return {field.field: (field.old, field.new) for field in change.fields}
+
+
+def messages(plan, severity):
+    return "\n".join(str(problem) for problem in plan.problems if problem.severity == severity)
+
+
+def stored(project):
+    from reconciler.app.applying import read_stored
+
+    return read_stored(project.api).monitors
