@@ -4,6 +4,8 @@ import base64
 import struct
 import uuid
 import zlib
+from collections.abc import Iterable, Iterator
+from string import ascii_lowercase, ascii_uppercase
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +19,9 @@ from reconciler.lake.storage import Storage
 
 _PORTABLE_BITMAP = struct.pack("<I", 1681511377)
 _ENCODED_UUID_LENGTH = 20
-_ALPHANUMERIC = "abcdefghijklmnopqrstuvwxyz"
 _Z85_TO_BASE85 = str.maketrans(
-    f"{_ALPHANUMERIC}{_ALPHANUMERIC.upper()}.-:+=^!/*?&<>()[]{{}}@%$#",
-    f"{_ALPHANUMERIC.upper()}{_ALPHANUMERIC}!#$%&()*+-;<=>?@^_`{{|}}~",
+    f"{ascii_lowercase}{ascii_uppercase}.-:+=^!/*?&<>()[]{{}}@%$#",
+    f"{ascii_uppercase}{ascii_lowercase}!#$%&()*+-;<=>?@^_`{{|}}~",
 )
 
 
@@ -33,8 +34,15 @@ class DeletedRows:
                 f"A deletion vector of {table} cannot be read: {error}."
             ) from None
 
-    def without(self, batch: pa.RecordBatch, first_row: int) -> pa.RecordBatch:
-        """The live rows of a batch that starts at the given position in its file."""
+    def without(
+        self, batches: Iterable[pa.RecordBatch], first_row: int
+    ) -> Iterator[pa.RecordBatch]:
+        """The live rows of consecutive batches that start at the given position in their file."""
+        for batch in batches:
+            yield self._live_rows(batch, first_row)
+            first_row += batch.num_rows
+
+    def _live_rows(self, batch: pa.RecordBatch, first_row: int) -> pa.RecordBatch:
         deleted = self._positions & BitMap64(range(first_row, first_row + batch.num_rows))
         if not deleted:
             return batch

@@ -74,13 +74,16 @@ class Evolution:
             yield batch[name]
 
     def _converts(self, old: pa.Field, new: pa.Field) -> bool:
-        try:
-            return all(
-                _converted(_converted(values, new.type), old.type).equals(values)
-                for values in self._values(old.name)
-            )
-        except (pa.ArrowException, ValueError):
-            return False
+        return all(_is_lossless(values, new.type) for values in self._values(old.name))
+
+
+def retyped(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """The same columns in new types. One whose values do not fit its new type is null."""
+    columns = [
+        _converted(values, kind) if _is_lossless(values, kind) else pa.nulls(len(values), kind)
+        for values, kind in zip(batch.columns, schema.types, strict=True)
+    ]
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
 def survivors(
@@ -88,8 +91,18 @@ def survivors(
 ) -> Iterator[pa.RecordBatch]:
     needed = list(dict.fromkeys([*columns, *replace.columns]))
     for batch in table.reader().read(files, needed):
-        yield batch.filter(pa.array(~replace.rows(batch))).select(columns)
+        dropped = replace.rows(batch)
+        yield (batch.filter(pa.array(~dropped)) if dropped.any() else batch).select(columns)
 
 
 def _converted(values: pa.Array, kind: pa.DataType) -> pa.Array:
     return apply(conversion(values.type, kind), values)
+
+
+def _is_lossless(values: pa.Array, kind: pa.DataType) -> bool:
+    try:
+        return bool(
+            values.type == kind or _converted(_converted(values, kind), values.type).equals(values)
+        )
+    except (pa.ArrowException, ValueError):
+        return False

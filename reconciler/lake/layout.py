@@ -3,7 +3,7 @@
 Files that were written alike share one layout, so this work is done once and not for each file.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -30,7 +30,11 @@ class Layout:
     """A leaf is a Parquet column. A nested Arrow column has one for each primitive in it."""
 
     def __init__(
-        self, parquet: pq.ParquetReader, wanted: Sequence[pa.Field], partition_columns: set[str]
+        self,
+        parquet: pq.ParquetReader,
+        wanted: Sequence[pa.Field],
+        partition_columns: Collection[str],
+        encoded_keys: Collection[str],
     ) -> None:
         stored = list(parquet.schema_arrow)
         positions = [
@@ -42,6 +46,7 @@ class Layout:
             leaves_by_name.setdefault(path[0], []).append(leaf)
 
         self.leaves: list[int] = []
+        self.key_leaves: set[int] = set()
         self.row_bytes = 0
         self._string_leaves: list[int] = []
         self._other_unsized_leaves: list[int] = []
@@ -49,12 +54,17 @@ class Layout:
         self._is_stored = [position is not None for position in positions]
         self._conversions = []
         self._schemas: dict[tuple[int, ...], pa.Schema] = {}
+        self._map_columns: list[int] = []
         self._string_columns = [i for i, field in enumerate(wanted) if field.type == pa.string()]
         for column, (field, position) in enumerate(zip(wanted, positions, strict=True)):
             if position is not None:
-                self._add_leaves(stored[position].type, leaves_by_name[stored[position].name])
+                leaves = leaves_by_name[stored[position].name]
+                self._add_leaves(stored[position].type, leaves)
                 if convert := conversion(stored[position].type, field.type):
                     self._conversions.append((column, convert))
+                elif field.name in encoded_keys and _has_string_keys(field.type):
+                    self.key_leaves.add(leaves[0])
+                    self._map_columns.append(column)
             self.row_bytes += max(field.type.bit_width // 8, 1) if _is_sized(field.type) else 4
 
     def cost(self, group: pq.RowGroupMetaData) -> GroupCost:
@@ -68,6 +78,8 @@ class Layout:
         for leaf in self._other_unsized_leaves:
             chunk = group.column(leaf)
             size += max(chunk.total_uncompressed_size, chunk.num_values * _NESTED_VALUE_BYTES)
+            if leaf in self.key_leaves and _is_repetitive(chunk):
+                repetitive.append(leaf)
         return GroupCost(rows, size, frozenset(repetitive))
 
     def byte_ranges(self, group: pq.RowGroupMetaData) -> Iterator[tuple[int, int]]:
@@ -92,8 +104,11 @@ class Layout:
         for column, convert in self._conversions:
             if columns[column].type != DICTIONARY or column not in self._string_columns:
                 columns[column] = convert(columns[column])
-        encoded = tuple(i for i in self._string_columns if columns[i].type == DICTIONARY)
-        return pa.RecordBatch.from_arrays(columns, schema=self._schema(encoded))
+        encoded = (
+            *(i for i in self._string_columns if columns[i].type == DICTIONARY),
+            *(i for i in self._map_columns if columns[i].type.key_type == DICTIONARY),
+        )
+        return pa.RecordBatch.from_arrays(columns, schema=self._schema(encoded, columns))
 
     def _add_leaves(self, stored: pa.DataType, leaves: list[int]) -> None:
         self.leaves += leaves
@@ -102,11 +117,11 @@ class Layout:
         elif not _is_sized(stored):
             self._other_unsized_leaves += leaves
 
-    def _schema(self, encoded: tuple[int, ...]) -> pa.Schema:
+    def _schema(self, encoded: tuple[int, ...], columns: Sequence[pa.Array]) -> pa.Schema:
         if encoded not in self._schemas:
             fields = list(self._wanted)
             for column in encoded:
-                fields[column] = fields[column].with_type(DICTIONARY)
+                fields[column] = fields[column].with_type(columns[column].type)
             self._schemas[encoded] = pa.schema(fields)
         return self._schemas[encoded]
 
@@ -115,6 +130,10 @@ def _constant(field: pa.Field, file: DataFile, rows: int) -> pa.Array:
     """A column that is not in the file: a partition value, or null."""
     value = file.partition.get(field.name)
     return pa.nulls(rows, field.type) if value is None else pa.repeat(value, rows)
+
+
+def _has_string_keys(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_map(kind) and kind.key_type == pa.string())
 
 
 def _is_sized(kind: pa.DataType) -> bool:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import unquote
 
+from reconciler.model.secrets import MASK, is_secret_option, mask_options, scrub
+
 _REMOTE = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _FILE_SCHEME = re.compile(r"file:(//[^/]*)?", re.IGNORECASE)
-_SECRET_OPTION = re.compile(r"secret|key|token|password|sas|credential", re.IGNORECASE)
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s:@]*:[^/\s]*(?=@)|(?<=[?&])(sig|[\w-]*signature)=[^&\s]+")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -35,17 +36,15 @@ class Location:
 
     def explain(self, error: BaseException) -> str:
         """A library's error as one line that holds none of this location's secrets."""
-        text = str(error)
-        for name, value in self.options.items():
-            if value and _SECRET_OPTION.search(name):
-                text = text.replace(value, "***")
-        return " ".join(_URL_SECRETS.sub("***", _COLOURS.sub("", text)).split())
+        secrets = [value for key, value in self.options.items() if is_secret_option(key, value)]
+        text = scrub(_COLOURS.sub("", str(error)), secrets)
+        return " ".join(_URL_SECRETS.sub(MASK, text).split())
 
     def __str__(self) -> str:
-        return _URL_SECRETS.sub("***", self.uri)
+        return _URL_SECRETS.sub(MASK, self.uri)
 
     def __repr__(self) -> str:
-        return f"Location({str(self)!r}, options={dict.fromkeys(self.options, '***')})"
+        return f"Location({str(self)!r}, options={mask_options(self.options)})"
 
 
 def is_remote(uri: str) -> bool:

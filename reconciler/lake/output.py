@@ -17,10 +17,18 @@ from deltalake.transaction import AddAction, RemoveAction
 
 from reconciler.lake import staging, upkeep
 from reconciler.lake.errors import ForeignTableError, MissingFileError, TableNotFoundError
-from reconciler.lake.evolution import Evolution, accommodates, delta_schema, normalised, survivors
+from reconciler.lake.evolution import (
+    Evolution,
+    accommodates,
+    delta_schema,
+    normalised,
+    retyped,
+    survivors,
+)
 from reconciler.lake.files import DataFile
 from reconciler.lake.location import Location
 from reconciler.lake.log import log_storage
+from reconciler.lake.reader import TableReader
 from reconciler.lake.selection import Filter, Limit, Replace
 from reconciler.lake.snapshot import Snapshot, explained, open_snapshot
 from reconciler.lake.staging import StagedFile
@@ -94,25 +102,35 @@ class OutputTable:
         columns: Sequence[str] | None = None,
         equal: Mapping[str, Any] | None = None,
         between: Mapping[str, tuple[Limit, Limit]] | None = None,
-        without: Replace = _NOTHING,
     ) -> pa.Table:
-        """The rows that meet the conditions of a `Filter` and that `without` does not select.
+        """The rows that meet the conditions of a `Filter`, in no order.
 
-        They come in no order. A column that the table lacks is null, and of the null type.
+        A column that the table lacks is null, and of the null type.
         """
-        table, wanted = self.open(), Filter(equal or {}, between or {})
-        present = table.schema if table else pa.schema([])
-        names = list(present.names if columns is None else columns)
-        stored = [name for name in names if name in present.names]
-        batches = []
-        if table is not None and set(wanted.columns) <= set(present.names):
-            files = table.files(np.flatnonzero(wanted.files(table)))
-            needed = list(dict.fromkeys([*stored, *wanted.columns]))
-            kept = survivors(table, files, needed, without)
-            batches = [wanted.apply(batch).select(stored) for batch in kept]
-        rows = pa.Table.from_batches(batches, pa.schema(map(present.field, stored)))
-        return pa.table(
-            {name: rows[name] if name in stored else pa.nulls(rows.num_rows) for name in names}
+        return _select(self.open(), columns, Filter(equal or {}, between or {}), _NOTHING)
+
+    def preview(
+        self,
+        schema: pa.Schema,
+        staged: Sequence[StagedFile],
+        replace: Replace,
+        columns: Sequence[str],
+        equal: Mapping[str, Any] | None = None,
+        between: Mapping[str, tuple[Limit, Limit]] | None = None,
+    ) -> pa.Table:
+        """What `read` will give for columns of `schema`, once these files have been published."""
+        schema, wanted = normalised(schema), Filter(equal or {}, between or {})
+        shown = pa.schema(map(schema.field, columns))
+        kept = _select(self.open(), columns, wanted, replace)
+        files = [DataFile(file.name, file.size) for file in staged]
+        needed = list(dict.fromkeys([*columns, *wanted.columns]))
+        added = TableReader(self.location, schema).read(files, needed)
+        return pa.Table.from_batches(
+            [
+                *(retyped(batch, shown) for batch in kept.combine_chunks().to_batches()),
+                *(wanted.apply(batch).select(columns) for batch in added),
+            ],
+            shown,
         )
 
     def _sequence_of(self, table: Snapshot) -> int | None:
@@ -183,13 +201,28 @@ class OutputTable:
             upkeep.tidy(open_snapshot(self.location), log, staged)
 
 
+def _select(
+    table: Snapshot | None, columns: Sequence[str] | None, wanted: Filter, without: Replace
+) -> pa.Table:
+    present = table.schema if table else pa.schema([])
+    names = list(present.names if columns is None else columns)
+    stored = [name for name in names if name in present.names]
+    batches = []
+    if table is not None and set(wanted.columns) <= set(present.names):
+        files = table.files(np.flatnonzero(wanted.files(table)))
+        kept = survivors(table, files, list(dict.fromkeys([*stored, *wanted.columns])), without)
+        batches = [wanted.apply(batch).select(stored) for batch in kept]
+    rows = pa.Table.from_batches(batches, pa.schema(map(present.field, stored)))
+    return pa.table({name: rows[name] if name in stored else pa.nulls(len(rows)) for name in names})
+
+
 def _affected(
     table: Snapshot, files: Sequence[DataFile], replace: Replace
 ) -> tuple[list[DataFile], list[DataFile]]:
     """The files that lose all of their rows, and those that lose some."""
     emptied, thinned = [], []
     reader = table.reader()
-    for position in np.flatnonzero(replace.files(table)):
+    for position in np.flatnonzero(replace.files(table)).tolist():
         file = files[position]
         dropped = [replace.rows(batch) for batch in reader.read([file], replace.columns)]
         if all(mask.all() for mask in dropped):

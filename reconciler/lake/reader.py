@@ -61,47 +61,61 @@ class TableReader:
         dictionary may hold values that the batch does not. Change-data files have `CHANGE_TYPE`.
         """
         whole = [
-            FilePart(part, part.size) if isinstance(part, DataFile) else part for part in parts
+            FilePart(each, each.size) if isinstance(each, DataFile) else each for each in parts
         ]
-        names = tuple(columns)
-        with closing(open_each(self.location, [part.file for part in whole])) as sources:
-            for part, source in zip(whole, sources, strict=True):
-                with self._explained(part.file):
-                    for batch in self._live_batches(part, source, names, batch_bytes):
-                        yield from _fitted(batch, batch_bytes, dictionary)
+        return (batch for _, batch in self.read_parts(whole, columns, batch_bytes, dictionary))
 
-    def _live_batches(
-        self, part: FilePart, source: Source, columns: tuple[str, ...], batch_bytes: int
-    ) -> Iterator[pa.RecordBatch]:
-        file, parquet = part.file, _open(source)
-        layout = self._layout(parquet, columns, file)
-        batches = _stored_batches(parquet, source, layout, part, batch_bytes)
-        if file.deletion_vector is not None:
-            batches = self._without_deleted(batches, part, parquet.metadata)
-        return (layout.conform(batch, file) for batch in batches if batch.num_rows)
+    def read_parts(
+        self,
+        parts: Sequence[FilePart],
+        columns: Sequence[str],
+        batch_bytes: int = BATCH_BYTES,
+        dictionary: bool = False,
+        encoded_keys: Sequence[str] = (),
+    ) -> Iterator[tuple[FilePart, pa.RecordBatch]]:
+        """Like `read`, and says which part each batch is from.
+
+        The map columns named in `encoded_keys` may come with dictionary-encoded keys.
+        """
+        names, maps = tuple(columns), tuple(encoded_keys)
+        with closing(open_each(self.location, [part.file for part in parts])) as sources:
+            for part, source in zip(parts, sources, strict=True):
+                with self._explained(part.file):
+                    parquet = _open(source)
+                    layout = self._layout(parquet, part.file, names, maps)
+                    stored = _stored_batches(parquet, source, layout, part, batch_bytes)
+                    for live in self._without_deleted(stored, part, parquet.metadata):
+                        batch = layout.conform(live, part.file)
+                        for fitted in _fitted(batch, batch_bytes, dictionary):
+                            yield part, fitted
 
     def _without_deleted(
         self, batches: Iterable[pa.RecordBatch], part: FilePart, footer: pq.FileMetaData
     ) -> Iterator[pa.RecordBatch]:
-        from reconciler.lake.deletion_vectors import DeletedRows
+        if part.file.deletion_vector is not None:
+            from reconciler.lake.deletion_vectors import DeletedRows
 
-        assert part.file.deletion_vector is not None
-        deleted = DeletedRows(self.location, part.file.deletion_vector)
-        groups_before = range(part.row_groups.start if part.row_groups else 0)
-        position = sum(footer.row_group(group).num_rows for group in groups_before)
-        for batch in batches:
-            yield deleted.without(batch, position)
-            position += batch.num_rows
+            groups_before = range(part.row_groups.start if part.row_groups else 0)
+            first_row = sum(footer.row_group(group).num_rows for group in groups_before)
+            deleted = DeletedRows(self.location, part.file.deletion_vector)
+            batches = deleted.without(batches, first_row)
+        return (batch for batch in batches if batch.num_rows)
 
-    def _layout(self, parquet: pq.ParquetReader, names: tuple[str, ...], file: DataFile) -> Layout:
+    def _layout(
+        self,
+        parquet: pq.ParquetReader,
+        file: DataFile,
+        names: tuple[str, ...],
+        maps: tuple[str, ...],
+    ) -> Layout:
         shape = parquet.schema_arrow.remove_metadata().serialize().to_pybytes()
-        key = (shape, names, *file.partition)
+        key = (shape, names, maps, *file.partition)
         if key not in self._layouts:
             wanted = [
                 pa.field(name, pa.string()) if name == CHANGE_TYPE else self.schema.field(name)
                 for name in names
             ]
-            self._layouts[key] = Layout(parquet, wanted, partition_columns=set(file.partition))
+            self._layouts[key] = Layout(parquet, wanted, file.partition, maps)
         return self._layouts[key]
 
     @contextmanager
@@ -166,7 +180,10 @@ def _run_batches(
         return
 
     options: dict[str, Any] = {}
-    if repetitive := frozenset.intersection(*(cost.repetitive for cost in costs)):
+    repetitive = frozenset.intersection(*(cost.repetitive for cost in costs))
+    if len(groups) > 1:
+        repetitive -= layout.key_leaves  # Arrow cannot nest the dictionaries of several groups
+    if repetitive:
         options["read_dictionary"] = sorted(repetitive)
     if size > max(batch_bytes, _STREAM_BYTES):
         options["buffer_size"] = max(_STREAM_BYTES // len(layout.leaves), 1 << 16)

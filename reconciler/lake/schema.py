@@ -76,7 +76,7 @@ def _field(delta: dict[str, Any], mapping: str) -> pa.Field:
     return pa.field(name, arrow_type, metadata=facts)
 
 
-def _type(delta: str | dict[str, Any], mapping: str) -> tuple[pa.DataType, str]:
+def _type(delta: Any, mapping: str) -> tuple[pa.DataType, str]:
     """The Arrow type and its name in Spark."""
     match delta:
         case str() if delta in _PRIMITIVES:

@@ -42,18 +42,21 @@ class Replace:
     windows: Sequence[WindowRange] = ()
     baseline: bool = False  # rows without a window
     cutoff: Cutoff | None = None
+    everything: bool = False
 
     def to_json(self) -> dict[str, Any]:
         return {
             "windows": [[name, int(first), int(last)] for name, first, last in self.windows],
             "baseline": self.baseline,
             "cutoff": self.cutoff and list(self.cutoff),
+            "everything": self.everything,
         }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Replace":
         windows = [WindowRange(*window) for window in data["windows"]]
-        return cls(windows, data["baseline"], data["cutoff"] and Cutoff(*data["cutoff"]))
+        cutoff = data["cutoff"] and Cutoff(*data["cutoff"])
+        return cls(windows, data["baseline"], cutoff, data["everything"])
 
     @property
     def columns(self) -> list[str]:
@@ -63,7 +66,7 @@ class Replace:
 
     def files(self, table: Snapshot) -> Mask:
         """The files that may hold a selected row."""
-        chosen = np.zeros(len(table.sizes), bool)
+        chosen = np.full(len(table.sizes), self.everything)
         if self.windows:
             low, high = table.bounds(_WINDOW_START)
             first, last = _instants(low, _EARLIEST), _instants(high, _LATEST)
@@ -80,7 +83,7 @@ class Replace:
         return chosen
 
     def rows(self, batch: pa.RecordBatch) -> Mask:
-        chosen = np.zeros(batch.num_rows, bool)
+        chosen = np.full(batch.num_rows, self.everything)
         if self.windows or self.baseline:
             start = _values_at(batch, _WINDOW_START)
             starts, has_window = _instants(start, _EARLIEST), _as_mask(start.is_valid())

@@ -64,7 +64,10 @@ def explained(location: Location, verb: str) -> Iterator[None]:
         raise TableNotFoundError(f"There is no Delta table at {location}.") from None
     except (exceptions.DeltaError, exceptions.DeltaProtocolError, OSError, ValueError) as error:
         kind = StorageError if isinstance(error, OSError) else UnreadableTableError
-        raise kind(f"Cannot {verb} the table {location}: {location.explain(error)}") from None
+        cause = location.explain(error)
+        if "catalog-managed" in cause:
+            cause = "its commits are managed by a catalog, so its log alone may be incomplete."
+        raise kind(f"Cannot {verb} the table {location}: {cause}") from None
 
 
 class Snapshot:

@@ -3,8 +3,9 @@
 import io
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 from typing import Protocol
 from urllib.parse import unquote
 
@@ -20,11 +21,14 @@ _GAP_BYTES = 1 << 20
 _WHOLE_FILE_BYTES = 2 << 20
 _REQUEST_BYTES = 8 << 20
 _FOOTER_BYTES = 256 << 10
+# Below this, copying a whole local file costs less than a system call for each column.
+_ONE_CALL_BYTES = 256 << 10
 _FILES_AHEAD = 2 * PARALLEL_REQUESTS
 
 
 class Source(Protocol):
-    file: pa.NativeFile
+    @property
+    def file(self) -> pa.NativeFile: ...
 
     def preload(self, ranges: Iterable[tuple[int, int]]) -> None:
         """Announce the next reads, as starts and ends. They replace those announced before."""
@@ -42,7 +46,7 @@ def resolve(table: Location, path: str) -> tuple[Location, str]:
     return Location("/"), Location("file:" + path.removeprefix("file:")).address.lstrip("/")
 
 
-def open_each(table: Location, files: Sequence[DataFile]) -> Iterator[Source]:
+def open_each(table: Location, files: Sequence[DataFile]) -> Generator[Source, None, None]:
     """Open files in order. Each is closed when the next one is asked for."""
     for source in _opened(table, files):
         with source.file:
@@ -50,15 +54,18 @@ def open_each(table: Location, files: Sequence[DataFile]) -> Iterator[Source]:
 
 
 def _opened(table: Location, files: Sequence[DataFile]) -> Iterator[Source]:
-    places = [(*resolve(table, file.path), file.size) for file in files]
-    if all(folder.is_local for folder, _, _ in places):
-        yield from (_LocalSource(*place) for place in places)
+    places = [resolve(table, file.path) for file in files]
+    if all(folder.is_local for folder, _ in places):
+        yield from (_LocalSource(folder, name) for folder, name in places)
         return
+    sizes: dict[Location, dict[str, int]] = {}
+    for (folder, name), file in zip(places, files, strict=True):
+        sizes.setdefault(folder, {})[name] = file.size
+    stores = {folder: Storage(folder, known) for folder, known in sizes.items()}
     with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
-        ahead: deque[Future[Source]] = deque()
-        for folder, name, size in places:
-            kind = _LocalSource if folder.is_local else _RemoteSource
-            ahead.append(pool.submit(kind, folder, name, size))
+        ahead: deque[Future[_FetchedSource]] = deque()
+        for folder, name in places:
+            ahead.append(pool.submit(_FetchedSource, stores[folder], name, sizes[folder][name]))
             if len(ahead) > _FILES_AHEAD:
                 yield ahead.popleft().result()
         while ahead:
@@ -66,29 +73,39 @@ def _opened(table: Location, files: Sequence[DataFile]) -> Iterator[Source]:
 
 
 class _LocalSource:
-    def __init__(self, folder: Location, name: str, size: int) -> None:
+    def __init__(self, folder: Location, name: str) -> None:
         try:
             self.file = pa.OSFile(f"{folder.address}/{name}")
         except FileNotFoundError:
             raise MissingFileError(f"{folder.child(name)} does not exist.") from None
         except OSError as error:
             raise StorageError(f"Cannot read {folder.child(name)}: {error}") from None
+        if self.file.size() <= _ONE_CALL_BYTES:
+            with self.file as on_disk:
+                self.file = pa.BufferReader(on_disk.read_buffer())
 
     def preload(self, ranges: Iterable[tuple[int, int]]) -> None:
         """The operating system reads ahead by itself."""
 
 
-class _RemoteSource(io.RawIOBase):
+class _FetchedSource(io.RawIOBase):
     """A file whose reads are served from the blocks fetched so far, or else by a request."""
 
-    def __init__(self, folder: Location, name: str, size: int) -> None:
-        self._storage, self._name, self._size = Storage(folder), name, size
+    def __init__(self, storage: Storage, name: str, size: int) -> None:
+        self._storage, self._name, self._size = storage, name, size
         self._position = 0
         self._tail_start = 0 if size <= _WHOLE_FILE_BYTES else size - _FOOTER_BYTES
         self._tail = self._fetch((self._tail_start, size))
         self._starts: list[int] = []
         self._blocks: list[pa.Buffer] = []
-        self.file = pa.PythonFile(self, "r")
+
+    @cached_property
+    def file(self) -> pa.NativeFile:
+        # Made on demand: until it is closed, the two keep each other alive.
+        return pa.PythonFile(self, "r")
+
+    def readable(self) -> bool:
+        return True
 
     def preload(self, ranges: Iterable[tuple[int, int]]) -> None:
         self._starts, self._blocks = [], []

@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +22,9 @@ from reconciler.lake.errors import MissingFileError, StorageError
 from reconciler.lake.location import Location
 
 PARALLEL_REQUESTS = 8
+_UPLOAD_BYTES = 8 << 20
+# A client learns sizes only when it is made, and a new one has to connect and sign in again.
+_SIZES_WORTH_A_CLIENT = 32
 
 
 class Entry(NamedTuple):
@@ -67,7 +70,7 @@ class Storage:
             yield from map(self.read, names)
         else:
             with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
-                yield from pool.map(self.read, names, timeout=None)
+                yield from pool.map(self.read, names)
 
     @contextmanager
     def _explained(self, verb: str, name: str) -> Iterator[None]:
@@ -131,11 +134,15 @@ class _Disk:
 class _Bucket:
     def __init__(self, location: Location, sizes: Mapping[str, int] | None) -> None:
         self._location = location
-        self._sizes = sizes
+        self._sizes = sizes or {}
 
-    @property
+    @cached_property
     def _client(self) -> DeltaFileSystemHandler:
-        return _connect(self._location)
+        if len(self._sizes) < _SIZES_WORTH_A_CLIENT:
+            return _shared_client(self._location)
+        return DeltaFileSystemHandler(
+            self._location.uri, dict(self._location.options), dict(self._sizes)
+        )
 
     def read(self, name: str, offset: int, length: int | None) -> pa.Buffer:
         file = self._client.open_input_file(name)
@@ -143,8 +150,11 @@ class _Bucket:
         return pa.py_buffer(file.read(file.size() - offset if length is None else length))
 
     def write(self, name: str, data: bytes | memoryview | pa.Buffer) -> None:
-        with pa.PythonFile(self._client.open_output_stream(name), "w") as file:
-            file.write(data)
+        file, view = self._client.open_output_stream(name), memoryview(data)
+        for start in range(0, len(view), _UPLOAD_BYTES):
+            file.write(bytes(view[start : start + _UPLOAD_BYTES]))
+        # Only on success: closing is what makes the object appear.
+        file.close()  # type: ignore[attr-defined]
 
     def stat(self, name: str) -> Entry | None:
         (info,) = self._client.get_file_info([name])
@@ -162,5 +172,5 @@ class _Bucket:
 
 
 @lru_cache(maxsize=256)
-def _connect(location: Location) -> DeltaFileSystemHandler:
+def _shared_client(location: Location) -> DeltaFileSystemHandler:
     return DeltaFileSystemHandler(location.uri, dict(location.options))

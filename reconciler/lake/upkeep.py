@@ -61,7 +61,7 @@ def _vacuum(table: Snapshot, log: Sequence[Entry], just_published: Sequence[Stag
     def names(files: Sequence[DataFile]) -> set[str]:
         return {resolve(table.location, file.path)[1] for file in files}
 
-    needed, removed = names(table.files()), set()
+    needed, removed = names(table.files()), set[str]()
     for commit in read_commits(table.location, table.schema, sorted(written_at)):
         is_recent = (
             commit.version > table.version - _GRACE_COMMITS
