@@ -25,5 +25,5 @@ targets:
           AWS_ACCESS_KEY_ID: ${env:LAKE_KEY_ID}
           AWS_SECRET_ACCESS_KEY: ${env:LAKE_SECRET}
     monitors:
-      orders:
+      customers:
         prevent_destroy: true
