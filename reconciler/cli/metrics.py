@@ -83,7 +83,9 @@ def metrics(
         slice_ = slice_ or "all"
     else:
         last = last or (None if since else _WINDOWS_OF_ONE_COLUMN if column else 1)
-        granularity = granularity or (spec.windowed and str(spec.windowed.granularities[0]))
+        granularity = granularity or (
+            str(spec.windowed.granularities[0]) if spec.windowed else None
+        )
     rows = reconciler.metrics(
         name,
         drift=drift,

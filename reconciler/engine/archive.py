@@ -61,13 +61,11 @@ class Archive:
         table = self.tables[kind]
         if (table.published() or 0) >= manifest.sequence:
             return table.read(columns, equal)
-        staged, replace = contents(manifest.publications[kind])
-        return table.read(columns, equal, without=replace, staged=staged)
+        return table.preview(*_contents(manifest.publications[kind]), columns, equal)
 
     def publish(self, manifest: Manifest) -> None:
         for kind, publication in manifest.publications.items():
-            fields = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(publication.fields)))
-            self.tables[kind].publish(manifest.sequence, fields, *contents(publication))
+            self.tables[kind].publish(manifest.sequence, *_contents(publication))
 
     def catch_up(self, manifest: Manifest | None) -> set[int]:
         """Finish the publication of a run that died, and say which sequences the tables are at."""
@@ -109,6 +107,7 @@ def publication(fields: pa.Schema, staged: Sequence[StagedFile], replace: Replac
     )
 
 
-def contents(publication: Publication) -> tuple[list[StagedFile], Replace]:
+def _contents(publication: Publication) -> tuple[pa.Schema, list[StagedFile], Replace]:
+    fields = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(publication.fields)))
     staged = [StagedFile.from_json(file) for file in publication.staged]
-    return staged, Replace.from_json(publication.replace)
+    return fields, staged, Replace.from_json(publication.replace)

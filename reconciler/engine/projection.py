@@ -82,10 +82,8 @@ class Projection:
     def _stage_page(self, timeline: Timeline, windows: Array) -> dict[str, StagedFile]:
         self._scanner.tally.heartbeat()
         needed = np.union1d(windows, timeline.earlier[timeline.drifted.searchsorted(windows)])
-        entries = (
-            shelves.in_windows(each, needed) for each in (timeline.index, timeline.aggregates)
-        )
-        side = self._load(*entries, self._binding)
+        aggregates = shelves.in_windows(timeline.aggregates, needed)
+        side = self._load(shelves.in_windows(timeline.index, needed), aggregates, self._binding)
         profile, starts = side.profile, side.profile.cells.windows
         rows = {}
 

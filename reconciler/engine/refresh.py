@@ -23,7 +23,7 @@ from reconciler.engine.shelf import DamagedSummaryError, Shelf
 from reconciler.engine.tasks import Executor
 from reconciler.engine.timelines import Outdated, Work
 from reconciler.lake.errors import MissingFileError
-from reconciler.lake.selection import Replace
+from reconciler.lake.selection import Replace, WindowRange
 from reconciler.lake.snapshot import Snapshot
 from reconciler.metrics.instants import FIRST_INSTANT
 from reconciler.metrics.segments import Array
@@ -216,7 +216,7 @@ class _Attempt:
     def _series_work(
         self, manifest: Manifest, clock: Clock, changed: Array, outdated: Outdated
     ) -> tuple[Manifest, Work]:
-        superseded = []
+        superseded: list[WindowRange] = []
         if manifest.predecessor:
             superseded, floors = history.succeed(manifest.predecessor, manifest, clock, self.now)
             manifest = manifest.but(floors=floors)

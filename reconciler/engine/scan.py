@@ -78,6 +78,13 @@ class Scan:
     def binding(self) -> Binding:
         return self.slicer.binding
 
+    @property
+    def encoded_maps(self) -> list[str]:
+        """Class probabilities repeat the same few keys in every row."""
+        model = self.binding.layout.predictions
+        path = model.probabilities.path if model and model.probabilities else ()
+        return list(path) if len(path) == 1 else []
+
     def summarise(self, task: Task) -> Scanned:
         result = Scanned()
         for batch in self.batches(task, self.binding.source_columns, result):
@@ -133,9 +140,10 @@ class Scan:
     ) -> Iterator[tuple[list[FilePart], list[pa.RecordBatch]]]:
         """The batches of small files are gathered, as each call into NumPy has a fixed cost."""
         parts, pieces, size = [], [], 0
-        for part, piece in self.reader.read_parts(
-            task.parts, columns, BATCH_BYTES, dictionary=True
-        ):
+        read = self.reader.read_parts(
+            task.parts, columns, BATCH_BYTES, dictionary=True, encoded_keys=self.encoded_maps
+        )
+        for part, piece in read:
             parts.append(part)
             pieces.append(piece)
             size += piece.get_total_buffer_size() + 16 * len(piece)

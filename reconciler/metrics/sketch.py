@@ -8,7 +8,7 @@ how it merges.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Self, get_args, get_type_hints
+from typing import Any, Self, cast, get_args, get_type_hints
 
 import numpy as np
 import pyarrow as pa
@@ -61,7 +61,7 @@ class Sketch:
             name: nested.from_arrays(arrays, f"{prefix}.{name}")
             if nested
             else arrays.get(f"{prefix}.{name}")
-            for name, nested in _nested_sketches(cls).items()
+            for name, nested in _nested_sketches(cast(type, cls)).items()
         }
         return cls(**parts) if any(part is not None for part in parts.values()) else None
 

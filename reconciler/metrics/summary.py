@@ -148,8 +148,10 @@ class Summary:
         return replace(self, sketches=sketches)
 
     def cell_bytes(self) -> Array:
-        sizes = (sketch.cell_bytes() for sketch in self.sketches.values())
-        return sum(sizes, np.zeros(len(self.cells), np.int64))
+        sizes = np.zeros(len(self.cells), np.int64)
+        for sketch in self.sketches.values():
+            sizes += sketch.cell_bytes()
+        return sizes
 
     def header(self) -> dict[str, Any]:
         return {"labels": self.cells.labels, "sketches": list(self.sketches)}
