@@ -57,6 +57,8 @@ class _Assembly:
         self._declarations = declarations
         self._variables = variables
         self._problems: list[Problem] = []
+        # Monitors repeat each other's rules, and rules are most of the work.
+        self._known_rules: dict[str, RuleSpec] = {}
         self._defaults = as_one("defaults", declarations.sections["defaults"])
         self._catalogs = self._build("catalog", self._catalog)
         self._channels = self._build("channel", self._channel)
@@ -165,9 +167,12 @@ class _Assembly:
         if not all(isinstance(name, str) and name for name in joined("rule_sets", draft.value)):
             draft.refuse("Expected the names of rule sets.", ("rule_sets",))
         draft.value.pop("rule_sets", None)
-        own = joined("rules", draft.value)
+        written = [(repr(rule), rule) for rule in joined("rules", draft.value)]
+        own = [self._known_rules.get(text, rule) for text, rule in written]
         spec = draft.validate(MonitorSpec, rules=[*own, *shared], is_whole=len(sets) == len(named))
-        _warn_about_partitions(draft, spec.rules[: len(own)] if spec else ())
+        if spec:
+            self._known_rules.update(zip((text for text, _ in written), spec.rules, strict=False))
+            _warn_about_partitions(draft, spec.rules[: len(own)])
         for origin in sets:
             draft.depend_on(origin)
         if sets:

@@ -4,10 +4,18 @@ import hashlib
 import json
 import re
 from collections import Counter
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationInfo,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from reconciler.model.base import Many, Name, Spec, Text, Texts
 from reconciler.model.custom_metrics import CustomMetric
@@ -22,6 +30,14 @@ MAX_SLICING_EXPRS = 50
 PROFILE_KINDS = ("snapshot", "time_series", "inference_log")
 
 _METRIC_FIELDS = {*PROFILE_KINDS, "timezone", "columns", "slicing_exprs", "custom_metrics"}
+
+
+def _unless_built(value: object, validate: Callable[[object], RuleSpec]) -> RuleSpec:
+    """Monitors share rules, and pydantic would run a built rule's checks again for each."""
+    return value if isinstance(value, RuleSpec) else validate(value)
+
+
+Rule = Annotated[RuleSpec, WrapValidator(_unless_built)]
 
 
 class MonitorSpec(Spec):
@@ -99,7 +115,7 @@ class MonitorSpec(Spec):
         default=False, description="Write no report to assets_dir."
     )
 
-    rules: Many[RuleSpec] = Field(default=(), description="What the data must satisfy.")
+    rules: Many[Rule] = Field(default=(), description="What the data must satisfy.")
     notifications: Notifications = Field(
         default=Notifications.model_construct(), description="Who is told about what."
     )
