@@ -1,6 +1,7 @@
 """A run in progress: what the code that does its work may ask of it, and how it is stopped."""
 
 import logging
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -103,7 +104,8 @@ class Run:
             abort(self._workspace, self.monitor.id, self.id, message)
             if isinstance(error, ReconcilerError) and message == str(error):
                 raise
-            log.debug("%s failed", self.monitor.name, exc_info=True)
+            if os.environ.get("RECONCILER_DEBUG"):
+                log.exception("The run of %s failed", self.monitor.name)
             raise ReconcilerError(message) from error
 
     def should_stop(self) -> str | None:

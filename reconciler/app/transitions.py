@@ -83,7 +83,9 @@ class Transitions:
         return runs.add(self.session, row)
 
     def queue(self, reason: Reason, **columns: object) -> RunRow:
-        if len(self.unfinished(RunState.PENDING)) >= MAX_PENDING:
+        # Changes of data fold into one pending run, so they cannot pile up.
+        piles_up = reason.trigger is not Trigger.DATA_CHANGE
+        if piles_up and len(self.unfinished(RunState.PENDING)) >= MAX_PENDING:
             raise QueueFullError(
                 f"{MAX_PENDING} refreshes of '{self.monitor.name}' are already waiting. "
                 "Is `reconciler daemon` running?"

@@ -17,7 +17,7 @@ class IsolatedCallError(ReconcilerError):
 
 
 def call(function: str, arguments: list[Any], seconds: float) -> Any:
-    """Call `module:function` with JSON values, and return its JSON result. Its output is dropped."""
+    """Call `module:function` with JSON values and return its JSON result. Its output is dropped."""
     # -P and the absolute entries: the working directory may be a checkout that others can push to.
     search_path = os.pathsep.join(entry for entry in sys.path if Path(entry).is_absolute())
     # A file and not a pipe, which anything that the function leaves running would hold open.

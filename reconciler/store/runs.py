@@ -15,6 +15,7 @@ from reconciler.store.monitors import MonitorRow
 
 LARGEST_ID = 2**63 - 1
 _UNFINISHED = (RunState.PENDING, RunState.RUNNING)
+_REFRESHES = tuple(reason for reason in Reason if reason is not Reason.CHECK)
 
 
 class RunRow(SQLModel, table=True):
@@ -107,7 +108,7 @@ def unfinished(session: Session, monitor_id: int) -> list[RunRow]:
 
 
 def last_ended(
-    session: Session, monitor_id: int, reasons: Collection[Reason] = tuple(Reason)
+    session: Session, monitor_id: int, reasons: Collection[Reason] = _REFRESHES
 ) -> RunRow | None:
     """The newest run that started for one of the reasons and has ended."""
     query = select(RunRow).where(
@@ -153,3 +154,8 @@ def prune(session: Session, monitor_id: int, before: datetime, keep: int) -> Non
     if (first := session.exec(newest.offset(keep).limit(1)).first()) is not None:
         old = (col(RunRow.id) <= first, col(RunRow.ended_at) < before)
         session.connection().execute(delete(RunRow).where(mine, *old))
+
+
+def monitors_with_more_than(session: Session, count: int) -> list[int]:
+    query = select(RunRow.monitor_id).group_by(col(RunRow.monitor_id))
+    return list(session.exec(query.having(func.count() > count)))

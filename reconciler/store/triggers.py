@@ -42,7 +42,3 @@ def with_unseen_spec(session: Session) -> list[int]:
 def with_time_come(session: Session, now: datetime) -> list[int]:
     come = (col(TriggerRow.next_firing) <= now) | (col(TriggerRow.due_at) <= now)
     return list(session.exec(select(TriggerRow.monitor_id).where(come)))
-
-
-def heads(session: Session) -> dict[int, str | None]:
-    return dict(session.exec(select(TriggerRow.monitor_id, TriggerRow.heads)).all())

@@ -8,7 +8,7 @@ from reconciler.model.alerts import Alert, Silence
 
 class AlertOperations(Workspace):
     def alerts(self, *names: str, resolved: bool = False, limit: int | None = None) -> list[Alert]:
-        """The open alerts of the named monitors or of all, newest first. `resolved` adds the rest."""
+        """Open alerts of the named monitors or of all, newest first. `resolved` adds the rest."""
         from reconciler.app import alerts
 
         with self.database.read() as session:

@@ -45,7 +45,7 @@ class RefreshOperations(Workspace):
             return runs.get(session, refresh_id)
 
     def cancel_refresh(self, refresh_id: int) -> Refresh:
-        """Stop a pending or running refresh, in whichever process. One that has ended is an error."""
+        """Stop a pending or running refresh, wherever it runs. One that has ended is an error."""
         from reconciler.app import refreshes
 
         return refreshes.cancel(self, refresh_id)
