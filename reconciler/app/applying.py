@@ -44,11 +44,12 @@ def read_stored(workspace: Workspace) -> Stored:
 def exclusively(workspace: Workspace) -> Iterator[Stored]:
     """Hold the apply lock, which dies with its process, and give the state that it guards."""
     database = workspace.database
-    lock = locks.hold(database, "apply", PATIENCE_SECONDS)
-    if lock is None:
+    try:
+        lock = locks.hold(database, "apply", PATIENCE_SECONDS)
+    except ConflictError:
         with database.read() as session:
             holder = ledger.read(session).lock_holder
-        raise ConflictError(f"Another apply is running: {holder}. Try again later.")
+        raise ConflictError(f"Another apply is running: {holder}. Try again later.") from None
     with lock:
         holder = (
             f"{workspace.actor}, process {os.getpid()} on {socket.gethostname()}, "
@@ -95,10 +96,11 @@ def _carry_history(
 ) -> None:
     """The monitor stays locked until the commit, so no refresh writes to the old place again."""
     assert step.stored and step.before
-    lock = locks.hold(workspace.database, locks.of_monitor(step.stored.id), patience)
-    if lock is None:
-        raise HistoryError(step.name, "It is refreshing. Try again later.", passing=True)
-    held.enter_context(lock)
+    lock = locks.of_monitor(step.stored.id)
+    try:
+        held.enter_context(locks.hold(workspace.database, lock, patience))
+    except ConflictError:
+        raise HistoryError(step.name, "It is refreshing. Try again later.", passing=True) from None
     try:
         old, new = (
             Locator(side.catalogs, request.specs_dir, workspace.home).outputs(side)

@@ -74,6 +74,6 @@ def request_for(
         deletes,
         specs_directory(workspace, stored.ledger),
         manager,
-        history.remembered_folders(workspace.home),
-        workspace.database.shared,
+        remembered_folders=history.remembered_folders(workspace.home),
+        shared_state=workspace.database.shared,
     )

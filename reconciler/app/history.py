@@ -37,10 +37,13 @@ def remember_folders(home: Path, folders: Mapping[str, str]) -> None:
 def check_room(old: Outputs, new: Outputs) -> None:
     """Raise unless the copy would overwrite nothing but an earlier copy of the same tables."""
     from reconciler.lake.output import OutputTable
+    from reconciler.lake.storage import Storage
 
+    has_summaries = bool(Storage(old.summaries).list())
     for kind in TABLE_KINDS:
         source, target = (OutputTable(getattr(side, kind), kind).open() for side in (old, new))
-        if source and target and source.table_id != target.table_id:
+        is_copied = source is not None or (kind == "profile" and has_summaries)
+        if is_copied and target and target.table_id != (source and source.table_id):
             raise ConflictError(
                 f"{target.location} holds another monitor's history, which this one's would "
                 "overwrite. Choose another output_prefix or output_schema_name."

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -118,4 +119,10 @@ def _explain(error: Exception) -> str:
 
 
 def main() -> None:
-    sys.exit(run())
+    code = run()
+    if code == 1 and threading.active_count() > 1:
+        # A refresh that timed out may leave threads stuck in a read, which Python would wait for.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code)
+    sys.exit(code)

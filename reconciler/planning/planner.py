@@ -117,7 +117,13 @@ class Outcome:
         old, new = self.request.stored.notifications, self.notifications
         if old == new:
             return None
-        return Change(Action.UPDATE, "notifications", "", "they changed", differences(old, new))
+        return Change(
+            Action.UPDATE,
+            "notifications",
+            "",
+            "who hears of spec errors changed",
+            differences(old, new),
+        )
 
 
 def absent(desired: Desired, stored: Stored) -> frozenset[Key]:

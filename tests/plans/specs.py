@@ -5,6 +5,14 @@ import json
 from reconciler.model.monitor import MonitorSpec
 
 RULE = {"metric": "null_count", "column": "id"}
+LOCKED_CATALOG = {
+    "location": "s3://bucket",
+    "storage_options": {
+        "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "${env:NOT_SET_ANYWHERE}",
+    },
+}
 
 
 def snapshot(table, **fields):
