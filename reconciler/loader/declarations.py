@@ -143,6 +143,8 @@ class Declarations:
         elif parent.value is not None:
             found = "a list" if isinstance(parent.value, list) else "text"
             message = f"Expected a mapping with 'name: value' entries, not {found}."
+            if isinstance(parent.value, str) and ":" in parent.value:
+                message += " Is there a plain space after each colon?"
             self._break(parent.file, parent.problem(message))
 
     def _break(self, file: str, problem: Problem) -> None:

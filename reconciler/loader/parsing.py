@@ -35,8 +35,10 @@ _TOO_DEEP = f"This is nested past the limit of {MAX_DEPTH} levels."
 _QUOTE_IT = "Put the value in quotes."
 _HINTS = (
     (r"^(<{7}|={7}|>{7})", "This looks like an unresolved merge conflict."),
+    (r"^```", "Remove the Markdown code fence."),
+    (r"^\s*//", "Comments start with #, not //."),
     (r"^ *\t", "Indent with spaces, not tabs."),
-    (r"[\u00a0\u201c\u201d\u2018\u2019]", "The line has curly quotes or a no-break space."),
+    (r"[\u00a0\u201c\u201d\u2018\u2019]", "There is a curly quote or a no-break space here."),
     (r"[{\[][^\"']*\$[{\[]", f"Inside {{ }} or [ ], ${{ and $[ end a value. {_QUOTE_IT}"),
     (r"(:|-) +([>|].*\w|[*%@`]|\{\{)", f"YAML reads its first character as syntax. {_QUOTE_IT}"),
     (r": +\".*\\", "Within double quotes a backslash is an escape. Use single quotes."),
@@ -207,6 +209,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, content: bytes, file: str) -> P
         message += f" {error.context} that starts on line {numbers[-1]}"
     if "nesting depth" in message:  # libyaml reads ahead, and may get there first.
         message = _TOO_DEEP.rstrip(".")
-    texts = [lines[number - 1][:500].decode(errors="replace") for number in numbers]
+    # The parser often stumbles one line after the cause.
+    suspects = [*numbers, max(numbers[0] - 1, 1)]
+    texts = [lines[number - 1][:500].decode(errors="replace") for number in suspects]
     hints = (hint for text in texts for pattern, hint in _HINTS if re.search(pattern, text))
     return Problem(f"{message}. {next(hints, '')}".strip(), file, numbers[0])
