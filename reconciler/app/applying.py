@@ -80,7 +80,7 @@ def commit(workspace: Workspace, outcome: Outcome, patience: float = PATIENCE_SE
             if from_specs:
                 _write_resources(session, outcome)
                 entry = replace(entry, specs_directory=str(request.specs_dir))
-                if changes:
+                if changes or not request.desired.errors:
                     entry = replace(entry, target=request.desired.target)
                 if not (request.desired.errors or request.held):
                     entry = replace(entry, git_commit=revision)
@@ -121,11 +121,10 @@ def _write_monitors(session: Session, outcome: Outcome) -> None:
         monitors.change(session, monitor_id, name=f"<moving {monitor_id}>")
     now = datetime.now(UTC)
     for step in outcome.steps:
-        columns = {"name": step.name, "document": step.document, "managed_by": step.manager}
-        columns |= _provenance(request, step.name)
+        columns = _provenance(request, step.name)
+        columns.update(name=step.name, document=step.document, managed_by=step.manager)
         if step.stored is None:
-            new = {"folder": step.after.folder, "fed_by": [], **columns}
-            monitors.create(session, **new)
+            monitors.create(session, folder=step.after.folder, **{"fed_by": [], **columns})
         else:
             recompute = step.change.action is Action.REPLACE
             monitors.change(session, step.stored.id, recompute=recompute, updated_at=now, **columns)

@@ -12,7 +12,7 @@ from reconciler.app.workspace import Workspace
 from reconciler.loader.directory import load
 from reconciler.model.desired import Desired
 from reconciler.model.errors import ConflictError, ReconcilerError
-from reconciler.model.problems import SpecError
+from reconciler.model.problems import Problem, Severity
 from reconciler.planning.fields import shown
 from reconciler.planning.plan import Basis, Plan
 from reconciler.planning.planner import Request, absent
@@ -44,12 +44,17 @@ def compare(workspace: Workspace, base: Path) -> Plan:
     """What changes between another checkout's specs and these. Opens no state and no table."""
     desired = load(workspace.specs, workspace.target, workspace.variables)
     desired.raise_for_errors()
-    former = load(base, workspace.target, workspace.variables)
-    if former.errors:
-        raise ReconcilerError(f"Cannot compare with {base}. {SpecError(former.problems)}")
+    if not base.is_dir():
+        raise ReconcilerError(f"Cannot compare with {base}: there is no such directory.")
+    former = load(_specs_in(base, workspace.specs), workspace.target, workspace.variables)
     stored = as_if_applied(former)
     made = draft(Request(desired, stored, absent(desired, stored), workspace.specs))
     made.raise_for_errors()
+    # Not an error, or no pull request could ever mend a broken branch.
+    made.warnings += (
+        Problem(f"What this breaks in the base shows as new: {error}", severity=Severity.WARNING)
+        for error in former.errors
+    )
     return made.plan()
 
 
@@ -73,7 +78,7 @@ def target_mismatch(desired: Desired, ledger: Ledger) -> str | None:
         return None
     return (
         f"This state belongs to target '{ledger.target}', not '{desired.target}'. "
-        "Give each target its own --home or --state."
+        "Give each target a --home of its own, and a --state too if you set one."
     )
 
 
@@ -115,10 +120,21 @@ def _refuse_stale(approved: Plan, desired: Desired, ledger: Ledger) -> None:
     raise ConflictError(f"The plan cannot be applied: {cause}. Make a new plan.")
 
 
+def _specs_in(base: Path, specs: Path) -> Path:
+    """The base may be the other specs directory, or the checkout that holds it."""
+    inner = specs.relative_to(Path.cwd()) if specs.is_relative_to(Path.cwd()) else Path(specs.name)
+    is_checkout = (base / inner).is_dir() and not (specs / inner).is_dir()
+    return base / inner if is_checkout else base
+
+
 def _showable(variables: Mapping[str, str], desired: Desired) -> dict[str, str]:
-    """The variables that a plan can hold. One that only ends up in a secret must be given again."""
+    """The variables that a plan can hold: those that it shows wherever they are used."""
     if not variables:
         return {}
-    groups = (desired.monitors, desired.catalogs, desired.channels)
-    visible = repr([shown(spec) for group in groups for spec in group.values()])
-    return {name: value for name, value in variables.items() if value.rstrip("/") in visible}
+    specs = [*desired.monitors.values(), *desired.catalogs.values(), *desired.channels.values()]
+    exact, masked = repr([spec.canonical() for spec in specs]), repr(list(map(shown, specs)))
+    return {
+        name: value
+        for name, value in variables.items()
+        if 0 < masked.count(value.rstrip("/")) == exact.count(value.rstrip("/"))
+    }

@@ -13,7 +13,7 @@ from reconciler.model.problems import Problem
 from reconciler.planning.plan import Change, Plan
 from reconciler.planning.planner import Outcome, Request, absent, decide
 
-_ERRORS = "deletes wait until the specs have no errors"
+_ERRORS = "deletes wait until the rest of the specs can be applied"
 _UNCONFIRMED = "deletes wait until another scan confirms them"
 
 

@@ -32,7 +32,7 @@ class Placement:
 
     @property
     def baseline(self) -> str | None:
-        return self.addresses.baseline and self._identity(self.addresses.baseline)
+        return self._identity(self.addresses.baseline) if self.addresses.baseline else None
 
     @property
     def output(self) -> str:

@@ -5,11 +5,19 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
+from typing import TypeVar
 
+from pydantic import ValidationError
+
+from reconciler.model.base import Spec
 from reconciler.model.catalogs import CatalogSpec
 from reconciler.model.desired import Desired, Key
+from reconciler.model.errors import ReconcilerError
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.notifications import ChannelSpec, SpecNotifications
+from reconciler.model.problems import format_field
+
+S = TypeVar("S", bound=Spec)
 
 
 class Manager(StrEnum):
@@ -44,7 +52,7 @@ class StoredMonitor:
 
     @cached_property
     def spec(self) -> MonitorSpec:
-        return MonitorSpec.model_validate_json(self.document)
+        return parse_document(MonitorSpec, self.document, f"monitor '{self.name}'")
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,17 @@ class Stored:
 def document_of(spec: MonitorSpec) -> str:
     # `moved_from` is an instruction, not a setting: taking it out afterwards changes nothing.
     return spec.model_dump_json(by_alias=True, exclude={"moved_from"})
+
+
+def parse_document(model: type[S], document: str, subject: str) -> S:
+    try:
+        return model.model_validate_json(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ReconcilerError(
+            f"The stored {subject} cannot be read ({format_field(first['loc'])}: {first['msg']}). "
+            "If a newer release applied it, upgrade reconciler."
+        ) from None
 
 
 def as_if_applied(desired: Desired) -> Stored:

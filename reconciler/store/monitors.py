@@ -51,7 +51,7 @@ def by_id(session: Session, monitor_id: int, *, lock: bool = False) -> StoredMon
     """With `lock`, no apply can change or delete the monitor until the transaction ends."""
     query = select(_TABLE).where(_TABLE.c.id == monitor_id)
     row = session.connection().execute(query.with_for_update() if lock else query).first()
-    return row and _stored(row)
+    return _stored(row) if row else None
 
 
 def set_status(session: Session, monitor: StoredMonitor, status: MonitorStatus) -> None:
@@ -90,5 +90,6 @@ def remove(session: Session, monitor_id: int) -> None:
 
 
 def _stored(row: Row[*tuple[object, ...]]) -> StoredMonitor:
-    enums = {"status": MonitorStatus(row.status), "managed_by": Manager(row.managed_by)}
-    return StoredMonitor(**(row._asdict() | enums))
+    columns = row._asdict()
+    columns.update(status=MonitorStatus(row.status), managed_by=Manager(row.managed_by))
+    return StoredMonitor(**columns)

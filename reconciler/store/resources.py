@@ -10,7 +10,7 @@ from reconciler.model.base import Spec
 from reconciler.model.catalogs import CatalogSpec
 from reconciler.model.desired import Key, Kind
 from reconciler.model.notifications import ChannelSpec, SpecNotifications
-from reconciler.planning.stored import Stored
+from reconciler.planning.stored import Stored, parse_document
 from reconciler.store import ledger, monitors
 
 S = TypeVar("S", bound=Spec)
@@ -80,4 +80,7 @@ def _rows(session: Session, kind: str) -> list[ResourceRow]:
 
 
 def _specs(session: Session, kind: str, model: type[S]) -> dict[str, S]:
-    return {row.name: model.model_validate_json(row.document) for row in _rows(session, kind)}
+    return {
+        row.name: parse_document(model, row.document, f"{kind} '{row.name}'")
+        for row in _rows(session, kind)
+    }

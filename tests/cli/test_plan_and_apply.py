@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from reconciler.cli import plan_view
 from tests.cli.running import invoke
-from tests.plans.specs import applied, snapshot, write
+from tests.plans.specs import actions, applied, messages, snapshot, write
 
 
 def test_a_plan_reads_as_terraform_users_expect(project):
@@ -110,6 +110,19 @@ def test_a_base_is_compared_without_state_table_or_secret(project):
     assert not project.home.exists()
     assert invoke(project, "plan", "--base", base, "--out", project.root / "plan").code == 1
     assert "Cannot compare" in invoke(project, "plan", "--base", base / "absent").err
+
+
+def test_the_base_may_be_a_whole_checkout_or_broken_or_empty(project):
+    write(project, monitors={"a": snapshot("a")})
+    base = shutil.copytree(project.specs, project.root / "main" / "specs")
+    (base.parent / "compose.yaml").write_text("services: {}")
+    assert project.api.plan(base=base.parent).problems == ()
+
+    (base / "all.json").write_text("{")
+    mended = project.api.plan(base=base)
+    assert actions(mended) == {"a": "create"} and "all.json" in messages(mended, "warning")
+    (base / "all.json").unlink()
+    assert actions(project.api.plan(base=base)) == {"a": "create"}
 
 
 def test_users_text_stays_text_in_markdown_and_on_the_terminal(project):

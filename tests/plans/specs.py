@@ -2,6 +2,7 @@
 
 import json
 
+from reconciler.app.applying import read_stored
 from reconciler.model.monitor import MonitorSpec
 
 RULE = {"metric": "null_count", "column": "id"}
@@ -45,6 +46,4 @@ def messages(plan, severity):
 
 
 def stored(project):
-    from reconciler.app.applying import read_stored
-
     return read_stored(project.api).monitors

@@ -6,6 +6,9 @@ from dataclasses import replace
 import pytest
 
 from reconciler import Reconciler
+from reconciler.app.applying import read_stored
+from reconciler.app.drafting import draft, request_for
+from reconciler.app.plans import load_desired
 from reconciler.model.problems import SpecError
 from tests.plans.specs import RULE, actions, applied, fields, messages, snapshot, stored, write
 
@@ -98,6 +101,16 @@ def test_another_checkout_of_the_same_specs_changes_nothing(project):
     applied(project, catalogs=CATALOGS, monitors={"orders": ORDERS, "b": snapshot("b")})
     elsewhere = shutil.copytree(project.specs, project.root / "checkout" / "specs")
     assert not Reconciler(specs=elsewhere, home=project.home).plan().has_changes
+
+
+def test_a_plan_parses_only_the_stored_specs_that_differ(project):
+    monitors = {name: ORDERS | {"table_name": f"../lake/{name}"} for name in "abc"}
+    applied(project, monitors=monitors)
+    write(project, monitors=monitors | {"b": monitors["b"] | {"owner": "me"}, "d": snapshot("d")})
+    state = read_stored(project.api)
+    made = draft(request_for(project.api, load_desired(project.api), state, frozenset()))
+    assert actions(made.plan()) == {"b": "update", "d": "create"}
+    assert [name for name, monitor in state.monitors.items() if "spec" in vars(monitor)] == ["b"]
 
 
 def test_a_catalog_replaces_only_the_monitors_that_it_sends_elsewhere(project):

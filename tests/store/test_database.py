@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import text
 
 from reconciler.app.workspace import Workspace
-from reconciler.model.errors import NotFoundError
+from reconciler.model.errors import NotFoundError, ReconcilerError
 from reconciler.store import audit, ledger, monitors
 from reconciler.store.audit import AuditFilter
 from reconciler.store.database import Database, StateError
@@ -84,6 +84,12 @@ def test_a_misspelt_monitor_gets_a_suggestion(database):
     add_monitor(database, "orders")
     with database.read() as session, pytest.raises(NotFoundError, match="Did you mean 'orders'"):
         monitors.get(session, "ordres")
+
+
+def test_a_spec_from_a_newer_release_is_refused_clearly(database):
+    monitor = replace(add_monitor(database, "orders"), document='{"table_name": "t", "new": 1}')
+    with pytest.raises(ReconcilerError, match=r"monitor 'orders' cannot be read .* upgrade"):
+        _ = monitor.spec
 
 
 def test_audit_entries_are_filtered_and_paged_newest_first(database):
