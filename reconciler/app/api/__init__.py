@@ -1,5 +1,6 @@
 """The Python interface. Each topic's methods are in a file of their own."""
 
+from reconciler.app.api.access import AccessOperations
 from reconciler.app.api.alerts import AlertOperations
 from reconciler.app.api.metrics import MetricOperations
 from reconciler.app.api.plans import PlanOperations
@@ -15,5 +16,6 @@ class Reconciler(
     MetricOperations,
     RuleOperations,
     AlertOperations,
+    AccessOperations,
 ):
     """Everything that the command line can do, on one specs directory and one state."""
