@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -84,8 +85,8 @@ class TableReader:
                     parquet = _open(source)
                     layout = self._layout(parquet, part.file, names, maps)
                     stored = _stored_batches(parquet, source, layout, part, batch_bytes)
-                    for live in self._without_deleted(stored, part, parquet.metadata):
-                        batch = layout.conform(live, part.file)
+                    typed = map(partial(layout.conform, file=part.file), stored)
+                    for batch in self._without_deleted(typed, part, parquet.metadata):
                         for fitted in _fitted(batch, batch_bytes, dictionary):
                             yield part, fitted
 

@@ -106,6 +106,8 @@ def test_only_repetitive_strings_come_as_dictionaries(tmp_path, written_as):
     stored = {name: pa.array(values, written_as) for name, values in data.items()}
     schema = metadata(*(column(name, "string") for name in data))
     commit(tmp_path, protocol(), schema, add(tmp_path, stored))
+    delete_in_place(tmp_path, lambda _: [0])
+    data = {name: values[1:] for name, values in data.items()}
 
     (encoded,), (plain,) = batches(tmp_path, dictionary=True), batches(tmp_path)
 
