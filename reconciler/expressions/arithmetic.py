@@ -6,7 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 
 from reconciler.expressions import types
-from reconciler.expressions.casts import beside_decimal, cast, unify, wall_clock
+from reconciler.expressions.casts import beside_decimal, cast, unify
 from reconciler.expressions.clock import Clock
 from reconciler.expressions.quoting import literal
 from reconciler.expressions.sandbox import failure
@@ -147,7 +147,7 @@ def _shift(operator: str, left: Term, right: Term, clock: Clock) -> Term:
         return Term(f"({left.sql} {operator} {right.sql})", left.type)
     if operator == "-" and left.type in types.TIMES and right.type in types.TIMES:
         kind = types.DAYS if left.type == right.type == DATE else types.ELAPSED
-        end, start = (wall_clock(term, clock) for term in unify(operator, [left, right], clock))
+        end, start = (cast(term, TIMESTAMP_NTZ, clock).sql for term in (left, right))
         return Term(f"(epoch_us({end}) - epoch_us({start}))", kind)
     raise mismatch(operator, left, right)
 

@@ -12,6 +12,8 @@ from reconciler.expressions.terms import Term, constant, mismatch, or_fail, reus
 from reconciler.expressions.types import BOOLEAN, DATE, DOUBLE, STRING, TIMESTAMP, TIMESTAMP_NTZ
 from reconciler.model.errors import BindError
 
+# Spark reads these in a literal, though not in a column.
+_RELATIVE_TIMES = ("epoch", "now", "today", "tomorrow", "yesterday")
 # The least double that rounds to a float's infinity.
 _FLOAT_OVERFLOW = literal(3.4028235677973366e38)
 
@@ -54,18 +56,13 @@ def beside_decimal(term: Term, other: Term) -> Term:
     return term
 
 
-def wall_clock(term: Term, clock: Clock) -> str:
-    """A date, a timestamp or a string as the zoneless timestamp that calendars work on."""
-    if term.type == STRING:
-        term = cast(term, TIMESTAMP, clock)
-    return cast(term, TIMESTAMP_NTZ, clock).sql
-
-
 def _from_string(term: Term, target: pa.DataType, clock: Clock, lenient: bool) -> Term:
     def attempt(text: str) -> str:
         return reading.read(text, target, clock)
 
     name = types.spark_name(target)
+    if target in types.TIMES and str(term.value).strip().lower() in _RELATIVE_TIMES:
+        raise BindError(f"'{term.value}' is not supported as a {name}. Write it out.")
     if lenient:
         return Term(attempt(term.sql), target)
     if term.value is None:

@@ -1,4 +1,4 @@
-"""From Spark's syntax tree to typed DuckDB text. A construct that is not handled here is refused."""
+"""From Spark's syntax tree to typed DuckDB text. What is not handled here is refused."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from reconciler.expressions.casts import cast, unify
 from reconciler.expressions.clock import Clock
 from reconciler.expressions.functions import aggregates, catalog, containers
 from reconciler.expressions.functions.calls import Call
+from reconciler.expressions.ranks import Ranks
 from reconciler.expressions.scopes import Scope
 from reconciler.expressions.terms import NULL, Term, constant, mismatch, typed
 from reconciler.expressions.types import BOOLEAN, STRING
@@ -55,6 +56,7 @@ class Compiler:
     rows: Scope | None = None
     """What the arguments of an aggregate see. None where aggregates are not allowed."""
     subquery: Callable[[exp.Expr], Term] | None = None
+    ranks: Ranks | None = None
 
     def compile(self, node: exp.Expr) -> Term:
         term = self._operation(node) or self._predicate(node) or self._value(node)
@@ -224,7 +226,7 @@ class Compiler:
             test = logic.condition(per_row.compile(keep), self.clock)
             at = len(terms) - 1 if name.endswith("_by") else 0
             terms[at] = typed(f"(CASE WHEN {test.sql} THEN {terms[at].sql} END)", terms[at].type)
-        return catalog.AGGREGATES[name](Call(name, terms, self.clock, distinct))
+        return catalog.AGGREGATES[name](Call(name, terms, self.clock, distinct, self.ranks))
 
 
 def has_aggregate(node: exp.Expr) -> bool:

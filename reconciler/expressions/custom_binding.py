@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from reconciler.expressions import columns, output_types, queries, templates
 from reconciler.expressions.custom_metrics import SIDES, Aggregate, CustomMetrics, Formula
+from reconciler.expressions.ranks import Ranks
 from reconciler.expressions.scalar import Expression
 from reconciler.model.custom_metrics import WHOLE_TABLE, CustomMetric, MetricType
 from reconciler.model.errors import BindError
@@ -102,10 +103,11 @@ def _aggregate(
     with _blame(metric.position, "definition"):
         sql = templates.render(metric.spec.definition, variables)
         query = queries.bind_aggregate(sql, source, timezone)
+        ranked = queries.bind_aggregate(sql, source, timezone, ranks=(ranks := Ranks()))
     with _blame(metric.position, "output_data_type"):
-        query = query.stored_as(metric.field.type, timezone)
+        query, ranked = (form.stored_as(metric.field.type, timezone) for form in (query, ranked))
     inputs = pa.schema(map(source.field, query.columns))
-    return Aggregate(metric.field, column_name, query.sql, inputs)
+    return Aggregate(metric.field, column_name, inputs, query.sql, ranked.sql, ranks)
 
 
 def _formula(

@@ -7,6 +7,7 @@ from datetime import tzinfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reconciler.expressions.ranks import Ranks
 from reconciler.expressions.scalar import Expression
 from reconciler.model.custom_metrics import CustomMetric
 
@@ -19,8 +20,11 @@ class Aggregate:
 
     field: pa.Field
     column_name: str
-    sql: str
     inputs: pa.Schema
+    sql: str
+    ranked_sql: str
+    """The same, over the rows of `ranks`."""
+    ranks: Ranks
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,10 @@ class CustomMetrics:
         return [formula.field for formula in self.drifts]
 
     @property
+    def ranks(self) -> Ranks:
+        return Ranks({n: sql for item in self.aggregates for n, sql in item.ranks.values.items()})
+
+    @property
     def drift_inputs(self) -> list[str]:
         """The profile columns that `drift` reads."""
         needs = (name for formula in self.drifts for name in formula.needs)
@@ -94,11 +102,11 @@ class CustomMetrics:
     ) -> list[pa.Table]:
         """For each grouping, a table of its keys, `column_name` and the aggregate fields.
 
-        The batches are read once. A metric whose columns they lack, as a baseline may, is null.
+        The batches, which hold the source columns and the keys, are read once.
         """
         from reconciler.expressions.custom_aggregation import aggregate
 
-        return aggregate(self.aggregates, self.aggregate_fields, batches, groupings)
+        return aggregate(self, batches, groupings)
 
     def derive(self, profile_rows: pa.Table) -> pa.Table:
         """The derived fields, row for row."""

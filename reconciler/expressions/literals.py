@@ -38,7 +38,8 @@ def interval(node: exp.Interval) -> Term:
             kind = types.DAYS if unit in ("day", "week") else types.ELAPSED
             return constant(int(count) * MICROS[unit], kind)
     raise BindError(
-        f"{syntax.written(node)} is not supported. Give a whole number and a unit: INTERVAL 2 HOURS."
+        f"{syntax.written(node)} is not supported. Write a whole number and a unit: "
+        "INTERVAL 2 HOURS."
     )
 
 

@@ -10,6 +10,7 @@ from reconciler.model.errors import BindError
 
 _LINE_ENDS = r"\n\r\x{85}\x{2028}\x{2029}"
 _SPACES = r" \t\n\x0B\f\r"
+_NOT_SPACES = r"\x00-\x08\x0E-\x1F!-\x{10FFFF}"
 _POSIX_CLASSES = {
     "Alpha": "a-zA-Z",
     "Alnum": "a-zA-Z0-9",
@@ -34,10 +35,7 @@ class Pattern:
     """RE2's number for each of Java's groups, from 0."""
     line_ends: tuple[int, ...]
     """Groups that were added: Java's `$` also matches before a last line break, RE2's does not."""
-
-    @property
-    def can_match_nothing(self) -> bool:
-        return bool(pc.match_substring_regex([""], self.text)[0].as_py())
+    can_match_nothing: bool
 
 
 def translate(java: str) -> Pattern:
@@ -69,7 +67,9 @@ def translate(java: str) -> Pattern:
         pieces.append(piece)
     if re.search(r"\(\?s?i", java) and not java.isascii():
         raise BindError(f"Spark's (?i) ignores the case of ASCII letters only: '{java}'.")
-    return Pattern(_checked("".join(pieces), java), tuple(groups), tuple(line_ends))
+    without_boundaries = ("(?:)" if piece in (r"\b", r"\B") else piece for piece in pieces)
+    can_match_nothing = _matches_empty_string("".join(without_boundaries), java)
+    return Pattern("".join(pieces), tuple(groups), tuple(line_ends), can_match_nothing)
 
 
 def replacement(java: str, pattern: Pattern) -> str:
@@ -104,13 +104,9 @@ def _escape(token: str, in_class: bool) -> str | None:
     letter = token[1:2]
     members = _SPACES if letter in ("s", "S") else _POSIX_CLASSES.get(token[3:-1])
     if members and letter in "sSpP":
-        if letter.islower():
-            return members if in_class else f"[{members}]"
-        return (
-            r"\x00-\x08\x0E-\x1F!-\x{10FFFF}"
-            if in_class and letter == "S"
-            else (None if in_class else f"[^{members}]")
-        )
+        if not in_class:
+            return f"[{'' if letter.islower() else '^'}{members}]"
+        return members if letter.islower() else _NOT_SPACES if letter == "S" else None
     if letter == "u" and len(token) > 2:
         return rf"\x{{{token[2:]}}}"
     if not letter.isalnum() or letter in "dDwWbBAztnrfxpPQ":
@@ -118,10 +114,10 @@ def _escape(token: str, in_class: bool) -> str | None:
     return None
 
 
-def _checked(text: str, java: str) -> str:
+def _matches_empty_string(text: str, java: str) -> bool:
+    """Arrow uses RE2 too, so this also finds what DuckDB could not compile."""
     try:
-        pc.match_substring_regex([""], text)
+        return bool(pc.match_substring_regex([""], text)[0].as_py())
     except pa.ArrowInvalid as error:
         reason = str(error).removeprefix("Invalid regular expression: ").partition(":")[0]
         raise BindError(f"The regular expression '{java}' is not supported: {reason}.") from None
-    return text

@@ -11,6 +11,7 @@ from reconciler.expressions import sandbox, syntax, types
 from reconciler.expressions.casts import cast
 from reconciler.expressions.clock import Clock
 from reconciler.expressions.compiler import Compiler, has_aggregate
+from reconciler.expressions.ranks import Ranks
 from reconciler.expressions.scopes import OutsideAggregate, Table
 from reconciler.expressions.selects import ROWS, Selects
 from reconciler.expressions.terms import Term
@@ -48,23 +49,34 @@ def bind_row(
     """An expression with a value for each row."""
     table = Table(schema)
     compiler = Compiler(table, Clock.of(timezone, now))
-    return _bind(lambda: compiler.compile(syntax.parse(sql)), table)
+    return _bind(
+        lambda: compiler.compile(syntax.parse(sql)),
+        table,
+        lambda sql: f"SELECT {sql} FROM {SOURCE}",
+    )
 
 
 def bind_aggregate(
-    sql: str, schema: pa.Schema, timezone: tzinfo | str, now: datetime | None = None
+    sql: str,
+    schema: pa.Schema,
+    timezone: tzinfo | str,
+    now: datetime | None = None,
+    ranks: Ranks | None = None,
 ) -> Query:
-    """An expression with a value for each group of rows."""
+    """An expression with a value for each group of rows. With `ranks`, the rows of `ranks.rows`."""
     table = Table(schema)
+    compiler = Compiler(OutsideAggregate(table), Clock.of(timezone, now), table, ranks=ranks)
 
     def build() -> Term:
         tree = syntax.parse(sql)
-        term = Compiler(OutsideAggregate(table), Clock.of(timezone, now), table).compile(tree)
+        term = compiler.compile(tree)
         if not has_aggregate(tree):
             raise BindError("The expression needs an aggregate, such as sum() or count().")
         return term
 
-    return _bind(build, table)
+    return _bind(
+        build, table, lambda sql: f"SELECT {sql} FROM {(ranks or Ranks()).rows(SOURCE, [])}"
+    )
 
 
 def bind_select(
@@ -88,12 +100,11 @@ def bind_select(
         kept = "MATERIALIZED" if scans > 1 else "NOT MATERIALIZED"
         return Term(f"WITH {ROWS} AS {kept} (FROM {SOURCE}) FROM {term.sql}", term.type)
 
-    return _bind(build, table, trial="{}")
+    return _bind(build, table, lambda sql: sql)
 
 
-def _bind(
-    build: Callable[[], Term], table: Table, trial: str = f"SELECT {{}} FROM {SOURCE}"
-) -> Query:
+def _bind(build: Callable[[], Term], table: Table, statement: Callable[[str], str]) -> Query:
+    """Compile, then have DuckDB check a whole statement around the result, so that it will run."""
     try:
         term = build()
     except RecursionError:
@@ -104,7 +115,7 @@ def _bind(
     box = sandbox.for_this_thread()
     box.register(SOURCE, pa.schema(map(table.schema.field, query.columns)), [])
     try:
-        box.query(f"DESCRIBE {trial.format(term.sql)}")
+        box.query(f"DESCRIBE {statement(term.sql)}")
     except sandbox.EvaluationError as error:
         raise BindError(f"The SQL cannot be run. {error}") from None
     finally:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from reconciler.expressions import types
 from reconciler.expressions.clock import Clock
 from reconciler.expressions.terms import reusing
+from reconciler.model.timezones import JAVA_IDS
 
 _SPACE = r"[\x00-\x20\x7f]*"
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
@@ -16,7 +17,8 @@ _TIMESTAMP = (
     rf"^{_SPACE}(\d{{4,6}}-\d\d?-\d\d?)[ T]([01]?\d|2[0-3])(?::([0-5]?\d)(?::([0-5]?\d)"
     rf"(?:\.(\d{{0,6}})\d*)? *([A-Za-z+-][\w/:+-]*)?)?)?{_SPACE}$"
 )
-_OFFSET = r"^(?:Z|(?:UTC|GMT|UT)?(?:([+-])(\d\d?)(?::?(\d\d?))?)?)$"
+_OFFSET = r"^(?:Z|(?:UTC|GMT|UT)?(?:([+-])(0?\d|1[0-8])(?::?([0-5]\d))?)?)$"
+_REGION = rf"^(?:[A-Z][a-z]+/.+|[CEMW]ET|{'|'.join(JAVA_IDS)})$"
 
 
 def read(text: str, target: pa.DataType, clock: Clock) -> str:
@@ -81,5 +83,5 @@ def _instant(wall: str, zone: str, clock: Clock) -> str:
         f"CASE WHEN {zone} = '' THEN {clock.instant(wall)} "
         f"WHEN regexp_matches({zone}, '{_OFFSET}') "
         f"THEN make_timestamptz(epoch_us({wall}) - {offset}) "
-        f"ELSE TRY(timezone({zone}, {wall})) END"
+        f"WHEN regexp_matches({zone}, '{_REGION}') THEN timezone({zone}, {wall}) END"
     )

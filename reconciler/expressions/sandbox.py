@@ -26,11 +26,22 @@ _RESULT_BATCH_ROWS = 65_536
 _ROW_MARKER = pa.field("__row", pa.null())
 _OUR_MESSAGE = "Invalid Input Error: reconciler: "
 
+_MESSAGES = {
+    "Out of Range": "Arithmetic overflow. Cast the operands to a wider type, such as DOUBLE.",
+    "Conversion": "A value does not fit the type that it is converted to. try_cast gives NULL.",
+    "IO": "The query could not use its temporary directory. Is the disk of TMPDIR full?",
+    "INTERRUPT": "The query was interrupted.",
+}
+
 _per_thread = threading.local()
 
 
 class EvaluationError(ReconcilerError):
     """SQL failed on the data. The message holds no value from any row."""
+
+
+class OutOfMemoryError(EvaluationError):
+    """Some of the query's work could not spill, or the disk had no room for it."""
 
 
 class Sandbox:
@@ -101,12 +112,12 @@ class Sandbox:
     @contextmanager
     def _translated_errors(self) -> Iterator[None]:
         if self._interrupted:
-            raise EvaluationError("The query was interrupted.")
+            raise EvaluationError(_MESSAGES["INTERRUPT"])
         try:
             yield
         except (duckdb.Error, OSError, pa.ArrowException) as error:
             source_error, self._source_error = self._source_error, None
-            raise source_error or EvaluationError(_describe(str(error))) from None
+            raise source_error or _translate(str(error)) from None
 
 
 def connect(memory_limit: int = MEMORY_LIMIT, threads: int | None = None) -> Sandbox:
@@ -171,22 +182,16 @@ def _locked_down(settings: dict[str, str]) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def _describe(error: str) -> str:
-    if error.startswith(_OUR_MESSAGE):
-        return error.removeprefix(_OUR_MESSAGE).partition("\n")[0]
-    kind = error.partition(" Error: ")[0]
-    match kind:
-        case "Parser" | "Binder" | "Catalog" | "Permission":
-            # Raised before any row is read.
-            return error.partition("\n")[0]
-        case "Out of Range":
-            return "Arithmetic overflow. Cast the operands to a wider type, such as DOUBLE."
-        case "Conversion":
-            return "A value does not fit the type that it is converted to. try_cast gives NULL."
-        case "Out of Memory":
-            return "The query needs more memory or temporary disk space than it may use."
-        case "IO":
-            return f"The query could not spill to {tempfile.gettempdir()}. Is the disk full?"
-        case "INTERRUPT":
-            return "The query was interrupted."
-    return "A value is not valid for the operation that is applied to it."
+def _translate(error: str) -> EvaluationError:
+    first_line = error.partition("\n")[0]
+    kind = first_line.partition(" Error: ")[0]
+    if first_line.startswith(_OUR_MESSAGE):
+        return EvaluationError(first_line.removeprefix(_OUR_MESSAGE))
+    if kind in ("Parser", "Binder", "Catalog", "Permission"):
+        # Raised before any row is read.
+        return EvaluationError(first_line)
+    if kind == "Out of Memory":
+        return OutOfMemoryError("The query needs more memory or temporary space than it may use.")
+    return EvaluationError(
+        _MESSAGES.get(kind, "A value is not valid for the operation that is applied to it.")
+    )

@@ -7,6 +7,7 @@ import pyarrow as pa
 from sqlglot import exp
 from sqlglot.dialects.spark import Spark
 from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.parser import Parser
 from sqlglot.parsers.spark import SparkParser
 from sqlglot.tokens import Token, TokenType
 
@@ -16,6 +17,7 @@ from reconciler.model.errors import BindError
 MAX_LENGTH = 20_000
 MAX_NESTING = 25
 
+_OWN_GRAMMAR = ("CAST", "TRY_CAST", "POSITION", "SUBSTRING", "SUBSTR", "TRIM")
 _OPENERS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.CASE)
 _CLOSERS = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.END)
 _TYPES = {
@@ -46,8 +48,8 @@ class _LiteralParser(SparkParser):
     STRICT_CAST = True
     FUNCTIONS: ClassVar[dict[str, Any]] = {}
     FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
-        name: SparkParser.FUNCTION_PARSERS[name]
-        for name in ("CAST", "TRY_CAST", "EXTRACT", "POSITION", "SUBSTRING", "SUBSTR", "TRIM")
+        **{name: SparkParser.FUNCTION_PARSERS[name] for name in _OWN_GRAMMAR},
+        "EXTRACT": Parser._parse_extract,
     }
     NO_PAREN_FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
         name: SparkParser.NO_PAREN_FUNCTION_PARSERS[name] for name in ("CASE", "ANY")
@@ -66,6 +68,8 @@ def parse(sql: str) -> exp.Expr:
     except ParseError as error:
         near = error.errors[0]["highlight"] if error.errors else sql
         raise BindError(f"The SQL is not valid near '{near}'.") from None
+    except RecursionError:
+        raise BindError("The SQL is nested too deeply.") from None
     except SqlglotError:
         raise BindError("The SQL is not valid. Is a quote or a comment left open?") from None
     trees = [tree for tree in trees if not isinstance(tree, exp.Semicolon)]
@@ -121,7 +125,9 @@ def unsupported(node: exp.Expr) -> BindError:
 
 def _check_tokens(tokens: list[Token]) -> None:
     depth = 0
-    for token in tokens:
+    for previous, token in zip([None, *tokens], tokens, strict=False):
+        if previous and previous.token_type == token.token_type == TokenType.STRING:
+            raise BindError("Spark's releases differ on '' in a string. Write a quote as \\'.")
         depth += (token.token_type in _OPENERS) - (token.token_type in _CLOSERS)
         if depth > MAX_NESTING:
             raise BindError(f"The SQL is nested more than {MAX_NESTING} levels deep.")

@@ -20,8 +20,8 @@ class Term:
 
     sql: str
     type: pa.DataType
-    value: bool | int | float | Decimal | str | None = None
-    """What a literal other than NULL holds."""
+    value: "bool | int | float | Decimal | str | tuple[Term, ...] | None" = None
+    """What a literal other than NULL holds, or the elements that an array was made of."""
 
     @property
     def can_fail(self) -> bool:

@@ -74,36 +74,45 @@ def _plain(template: str, result: pa.DataType, *kinds: pa.DataType) -> Function:
     return lambda call: typed(template.format(*(term.sql for term in call.take(*kinds))), result)
 
 
-def _fractions(call: Call, term: Term) -> str:
-    """One fraction, or an array of them."""
-    if pa.types.is_list(term.type) and types.is_number(term.type.value_type):
-        return f"CAST({term.sql} AS DOUBLE[])"
+def _fraction(call: Call, term: Term) -> str:
     if not isinstance(term.value, int | float | Decimal) or not 0 <= term.value <= 1:
         raise BindError(f"The percentage of {call.name}() must be a number from 0 to 1.")
     return literal(float(term.value))
 
 
-def _quantile(function: str, call: Call, value: Term, fraction: Term) -> Term:
-    kind = pa.list_(value.type) if pa.types.is_list(fraction.type) else value.type
-    return Term(f"{function}({value.sql}, {_fractions(call, fraction)})", kind)
+def _quantile(call: Call, value: Term, fraction: Term, interpolate: bool) -> Term:
+    """`fraction` is one number, or an array of them."""
+    many = fraction.value if isinstance(fraction.value, tuple) else ()
+    fractions = [_fraction(call, term) for term in many or [fraction]]
+    if call.ranks is None:
+        function = "quantile_cont" if interpolate else "quantile_disc"
+        results = f"{function}({value.sql}, [{', '.join(fractions)}])"
+    else:
+        results = call.ranks.quantiles(value.sql, fractions, interpolate)
+    return Term(results, pa.list_(value.type)) if many else Term(f"({results})[1]", value.type)
 
 
 def _percentile(call: Call) -> Term:
-    return _quantile("quantile_cont", call, *call.take(DOUBLE, ANY))
+    value, fraction = call.take(DOUBLE, ANY)
+    return _quantile(call, value, fraction, interpolate=True)
 
 
 def _median(call: Call) -> Term:
-    return _quantile("quantile_cont", call, *call.take(DOUBLE), constant(0.5, DOUBLE))
+    (value,) = call.take(DOUBLE)
+    return _quantile(call, value, constant(0.5, DOUBLE), interpolate=True)
 
 
 def _percentile_approx(call: Call) -> Term:
     value, fraction, _ = call.take(ANY, ANY, INT, defaults=(constant(10_000, INT),))
     value = value if value.type in types.TIMES else call.number(value)
-    return _quantile("quantile_disc", call, value, fraction)
+    return _quantile(call, value, fraction, interpolate=False)
 
 
-# DuckDB corrects these for the sample's size and Spark does not.
-_SKEWNESS = "skewness({0}) * (count({0}) - 2) / sqrt(count({0}) * (count({0}) - 1.0))"
+# DuckDB corrects for the size of the sample, and Spark does not.
+_SKEWNESS = (
+    "CASE WHEN var_pop({0}) = 0 THEN NULL WHEN count({0}) = 2 THEN 0 * var_pop({0}) "
+    "ELSE skewness({0}) * (count({0}) - 2) / sqrt(count({0}) * (count({0}) - 1.0)) END"
+)
 
 FUNCTIONS: dict[str, Function] = {
     **{
@@ -134,10 +143,6 @@ FUNCTIONS: dict[str, Function] = {
     "min_by": _extreme_by,
     "percentile": _percentile,
     "percentile_approx": _percentile_approx,
-    "skewness": _plain(
-        f"CASE WHEN var_pop({{0}}) = 0 THEN NULL WHEN count({{0}}) = 2 THEN 0 * var_pop({{0}}) ELSE {_SKEWNESS} END",
-        DOUBLE,
-        DOUBLE,
-    ),
+    "skewness": _plain(_SKEWNESS, DOUBLE, DOUBLE),
     "sum": _sum,
 }

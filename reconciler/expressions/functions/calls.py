@@ -9,6 +9,7 @@ import pyarrow as pa
 from reconciler.expressions import types
 from reconciler.expressions.casts import cast
 from reconciler.expressions.clock import Clock
+from reconciler.expressions.ranks import Ranks
 from reconciler.expressions.terms import Term, mismatch, reusing, typed
 from reconciler.model.errors import BindError
 
@@ -21,6 +22,7 @@ class Call:
     arguments: list[Term]
     clock: Clock
     distinct: bool = False
+    ranks: Ranks | None = None
 
     def take(self, *kinds: pa.DataType | None, defaults: tuple[Term, ...] = ()) -> list[Term]:
         """The arguments in the given types. `defaults` stand in for the last ones."""

@@ -8,7 +8,6 @@ SCALARS = (
     choices.FUNCTIONS | containers.FUNCTIONS | numbers.FUNCTIONS | text.FUNCTIONS | times.FUNCTIONS
 )
 SYNONYMS = {
-    "any": "bool_or",
     "approx_percentile": "percentile_approx",
     "cardinality": "size",
     "ceiling": "ceil",

@@ -87,7 +87,8 @@ def _size(call: Call) -> Term:
 
 def _make_array(call: Call) -> Term:
     elements = unify("array()", call.at_least(1), call.clock)
-    return Term(f"[{', '.join(term.sql for term in elements)}]", pa.list_(elements[0].type))
+    sql = f"[{', '.join(term.sql for term in elements)}]"
+    return Term(sql, pa.list_(elements[0].type), tuple(call.arguments))
 
 
 def _named_struct(call: Call) -> Term:

@@ -36,11 +36,7 @@ def _to_whole(direction: str) -> Function:
             return fill(f"{direction}({{0}})", types.bounded_decimal(whole, 0), value)
         if value.type in types.INTEGERS:
             return call.convert(value, BIGINT)
-        # Java's conversion: NaN becomes 0, and what is too large becomes the largest bigint.
-        template = (
-            f"coalesce(TRY_CAST({direction}({{0}}) AS BIGINT), CASE WHEN isnan({{0}}) THEN 0 "
-            f"WHEN {{0}} > 0 THEN {2**63 - 1} WHEN {{0}} < 0 THEN {-(2**63)} END)"
-        )
+        template = f"CASE WHEN isnan({{0}}) THEN 0 ELSE {direction}({{0}}) END"
         return fill(template, BIGINT, value)
 
     return build

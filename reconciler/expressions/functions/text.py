@@ -18,8 +18,8 @@ _SPACE, _EMPTY = constant(" ", STRING), constant("", STRING)
 _LONGEST_PADDING = 10_000
 # Java lowers a dotted I to two characters, and a sigma by its place in the word.
 _LOWER = (
-    "CASE WHEN contains({0}, 'İ') OR contains({0}, 'Σ') "
-    r"THEN lower(regexp_replace(replace({0}, 'İ', 'i' || chr(775)), '(\pL)Σ(\PL|$)', '\1ς\2', 'g')) "
+    "CASE WHEN contains({0}, 'İ') OR contains({0}, 'Σ') THEN lower(regexp_replace("
+    r"replace({0}, 'İ', 'i' || chr(775)), '(\pL\pM*)Σ(\PL|$)', '\1ς\2', 'g')) "
     "ELSE lower({0}) END"
 )
 
@@ -73,10 +73,10 @@ def _concat_ws(call: Call) -> Term:
 def join(strings: Term, separator: Term) -> Term:
     """NULL elements are left out."""
     template = (
-        "list_reduce(list_prepend('', list_transform(list_filter({0}, lambda __s: __s IS NOT NULL), "
-        "lambda __s: {1} || __s)), lambda __a, __b: __a || __b)"
+        "CASE WHEN {1} IS NOT NULL "
+        "THEN coalesce(array_to_string(list_filter({0}, lambda __s: __s IS NOT NULL), {1}), '') END"
     )
-    return fill(f"substring({template}, length({{1}}) + 1)", STRING, strings, separator)
+    return fill(template, STRING, strings, separator)
 
 
 def _substring(call: Call) -> Term:
@@ -138,7 +138,7 @@ def _repeated_pattern(call: Call, term: Term) -> patterns.Pattern:
     """Java and RE2 move on differently after a match of no characters."""
     pattern = _pattern(call, term)
     is_anchored = pattern.text.startswith("^") and "|" not in str(term.value)
-    if (pattern.can_match_nothing and not is_anchored) or re.search(r"\\[bB]$", pattern.text[:2]):
+    if pattern.can_match_nothing and not is_anchored:
         raise BindError(f"The pattern of {call.name}() must not match an empty string.")
     return pattern
 

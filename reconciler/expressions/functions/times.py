@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from reconciler.expressions import time_formats, types
 from reconciler.expressions.arithmetic import DAY_MICROS, add_interval
-from reconciler.expressions.casts import cast, wall_clock
+from reconciler.expressions.casts import cast
 from reconciler.expressions.clock import Clock
 from reconciler.expressions.functions.calls import ANY, Call, Function, fill, formula
 from reconciler.expressions.quoting import literal
@@ -39,14 +39,13 @@ _DATE_FIELDS = {
     "dayofyear": "dayofyear({0})",
 }
 _EXTRACTED = {
-    **{name: name for name in ("year", "quarter", "month", "day", "dayofweek", "hour", "minute")},
-    **{"week": "weekofyear", "dow": "dayofweek", "doy": "dayofyear", "second": "second"},
-}
-_DATE_UNITS = {
-    **{name: name for name in ("year", "quarter", "month", "week")},
-    **{"yyyy": "year", "yy": "year", "mm": "month", "mon": "month"},
-}
-_TIME_UNITS = {**_DATE_UNITS, **{name: name for name in MICROS}, "dd": "day"}
+    name: name
+    for name in ("year", "quarter", "month", "day", "dayofweek", "hour", "minute", "second")
+} | {"week": "weekofyear", "dow": "dayofweek", "doy": "dayofyear"}
+_STEPS = {name: name for name in (*MICROS, *MONTHS)}
+_ABBREVIATIONS = {"yyyy": "year", "yy": "year", "mm": "month", "mon": "month"}
+_DATE_UNITS = {name: name for name in (*MONTHS, "week")} | _ABBREVIATIONS
+_TIME_UNITS = _STEPS | _ABBREVIATIONS | {"dd": "day"}
 
 
 def _unit(call: Call, term: Term, known: Mapping[str, str]) -> str:
@@ -62,7 +61,7 @@ def _time(call: Call, term: Term) -> Term:
 
 
 def _wall(call: Call, term: Term) -> Term:
-    return Term(wall_clock(_time(call, term), call.clock), TIMESTAMP_NTZ)
+    return cast(_time(call, term), TIMESTAMP_NTZ, call.clock)
 
 
 def _time_field(name: str) -> Function:
@@ -126,14 +125,18 @@ def _datediff(call: Call) -> Term:
 
 def _timestampadd(call: Call) -> Term:
     word, count, time = call.take(ANY, BIGINT, ANY)
-    unit = _unit(call, word, {name: name for name in (*MICROS, *MONTHS)})
+    unit, time = _unit(call, word, _STEPS), _time(call, time)
     size, kind = (MONTHS[unit], types.MONTHS) if unit in MONTHS else (MICROS[unit], types.ELAPSED)
-    return add_interval(_time(call, time), fill(f"{{0}} * {size}", kind, count), call.clock)
+    step = fill(f"{{0}} * {size}", kind, count)
+    if time.type == TIMESTAMP and unit in MICROS and size < DAY_MICROS:
+        # Unlike INTERVAL 24 HOURS, this does not turn into a day on the wall clock.
+        return fill("make_timestamptz(epoch_us({0}) + {1})", TIMESTAMP, time, step)
+    return add_interval(time, step, call.clock)
 
 
 def _timestampdiff(call: Call) -> Term:
-    word, *times = call.take(ANY, ANY, ANY)
-    unit = _unit(call, word, {name: name for name in (*MICROS, *MONTHS)})
+    word, *times = call.take(ANY, TIMESTAMP, TIMESTAMP)
+    unit = _unit(call, word, _STEPS)
     start, end = (_wall(call, time) for time in times)
     if unit in MICROS:
         return fill(f"(epoch_us({{1}}) - epoch_us({{0}})) // {MICROS[unit]}", BIGINT, start, end)
@@ -185,8 +188,9 @@ def _to(kind: pa.DataType, lenient: bool = False) -> Function:
 def _unix_timestamp(call: Call) -> Term:
     value, pattern = call.take(ANY, STRING, defaults=(_DEFAULT_FORMAT,))
     if value.type == STRING:
-        value = _parsed(call, value, pattern)
-    return fill("epoch_us({0}) // 1000000", BIGINT, call.convert(value, TIMESTAMP))
+        value = call.convert(_parsed(call, value, pattern), TIMESTAMP)
+    # Spark takes a zoneless timestamp for UTC here, and nowhere else.
+    return fill("epoch_us({0}) // 1000000", BIGINT, _time(call, value))
 
 
 def _since_epoch(micros: int) -> Function:
@@ -238,7 +242,8 @@ FUNCTIONS: dict[str, Function] = {
     "last_day": formula("last_day({0})", DATE, DATE),
     "make_date": formula(
         "CASE WHEN {0} IS NOT NULL AND {1} IS NOT NULL AND {2} IS NOT NULL "
-        f"THEN coalesce(TRY_CAST({{0}} || '-' || {{1}} || '-' || {{2}} AS DATE), {_NO_SUCH_DATE}) END",
+        "THEN coalesce(TRY_CAST(printf('%04d-%d-%d', {0}, {1}, {2}) AS DATE), "
+        f"{_NO_SUCH_DATE}) END",
         DATE,
         INT,
         INT,
