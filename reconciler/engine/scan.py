@@ -1,7 +1,7 @@
 """One task of a scan: some parts of data files become a summary. It can run on any machine."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,7 +13,7 @@ from reconciler.engine.clock import NEVER
 from reconciler.engine.slicing import Slicer
 from reconciler.lake.files import FilePart
 from reconciler.lake.reader import TableReader
-from reconciler.metrics import buffers, segments
+from reconciler.metrics import segments
 from reconciler.metrics.categories import Categories
 from reconciler.metrics.cells import Cells, Segment
 from reconciler.metrics.grouping import Grouping
@@ -78,16 +78,11 @@ class Scan:
     def binding(self) -> Binding:
         return self.slicer.binding
 
-    @property
-    def encoded_maps(self) -> list[str]:
-        """Class probabilities repeat the same few keys in every row."""
-        model = self.binding.layout.predictions
-        path = model.probabilities.path if model and model.probabilities else ()
-        return list(path) if len(path) == 1 else []
-
     def summarise(self, task: Task) -> Scanned:
         result = Scanned()
-        for batch in self.batches(task, self.binding.source_columns, result):
+        # Class probabilities repeat the same few keys in every row. SQL needs them decoded.
+        encoded = sorted(self.binding.quality_columns - self.binding.key_columns)
+        for batch in self.batches(task, self.binding.source_columns, result, encoded):
             models = self.slicer.models(batch.rows)
             summaries = []
             for key in self.binding.slices or [None]:
@@ -117,13 +112,15 @@ class Scan:
             )
         return counts
 
-    def batches(self, task: Task, columns: set[str], result: Scanned) -> Iterator[Batch]:
+    def batches(
+        self, task: Task, columns: set[str], result: Scanned, encoded_keys: Sequence[str] = ()
+    ) -> Iterator[Batch]:
         """Read, and note in `result` what was seen on the way."""
         files = ledgers.ids_of([part.file for part in task.parts])
         timeless = ledgers.spans(files, task.group, task.group, NEVER)
         result.ledger = ledgers.without_windows(files) if self.binding.clock else timeless
-        for parts, pieces in self._read(task, sorted(columns)):
-            rows = _joined(pieces)
+        for parts, pieces in self._read(task, sorted(columns), encoded_keys):
+            rows = _joined(pieces, self.reader.schema)
             result.counts["read"] += len(rows)
             if self.binding.clock is None:
                 yield Batch(
@@ -136,12 +133,12 @@ class Scan:
                 yield batch
 
     def _read(
-        self, task: Task, columns: list[str]
+        self, task: Task, columns: list[str], encoded_keys: Sequence[str]
     ) -> Iterator[tuple[list[FilePart], list[pa.RecordBatch]]]:
         """The batches of small files are gathered, as each call into NumPy has a fixed cost."""
         parts, pieces, size = [], [], 0
         read = self.reader.read_parts(
-            task.parts, columns, BATCH_BYTES, dictionary=True, encoded_keys=self.encoded_maps
+            task.parts, columns, BATCH_BYTES, dictionary=True, encoded_keys=encoded_keys
         )
         for part, piece in read:
             parts.append(part)
@@ -200,16 +197,18 @@ def _narrowed(batch: Batch, only: Array | None) -> Batch | None:
     return Batch(batch.rows.filter(kept), batch.times[kept], batch.windows[wanted], window_of_row)
 
 
-def _joined(pieces: list[pa.RecordBatch]) -> pa.RecordBatch:
-    first = pieces[0]
+def _joined(pieces: list[pa.RecordBatch], table: pa.Schema) -> pa.RecordBatch:
+    """A column stays dictionary-encoded only if it is so in every piece."""
+    first = pieces[0].schema
     if len(pieces) == 1:
-        return first
-    if all(piece.schema.equals(first.schema) for piece in pieces):
-        return pa.concat_batches(pieces)
-    columns = [
-        buffers.concat(list(arrays)) for arrays in zip(*(p.columns for p in pieces), strict=True)
-    ]
-    return pa.record_batch(columns, names=first.schema.names)
+        return pieces[0]
+    if others := [piece.schema for piece in pieces if not piece.schema.equals(first)]:
+        common = pa.schema(
+            field if all(other.field(i) == field for other in others) else table.field(field.name)
+            for i, field in enumerate(first)
+        )
+        pieces = [piece.cast(common) for piece in pieces]
+    return pa.concat_batches(pieces)
 
 
 def _cells(

@@ -62,10 +62,3 @@ def floats_of(array: pa.Array) -> Array:
     doubles = array.cast(pa.float64(), safe=False)
     valid = validity_of(doubles)
     return values_of(doubles) if valid is None else np.where(valid, values_of(doubles), np.nan)
-
-
-def concat(arrays: list[pa.Array]) -> pa.Array:
-    """Join arrays of which only some may be dictionary-encoded."""
-    if any(array.type != arrays[0].type for array in arrays):
-        arrays = [decoded(array) for array in arrays]
-    return pa.concat_arrays(arrays)

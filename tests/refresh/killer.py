@@ -1,0 +1,93 @@
+"""Runs refreshes in processes that die just before their nth write.
+
+This is a server that forks for each request, so that the imports are paid for once. It watches
+the libraries that do the writing, and the product knows nothing of it.
+"""
+
+import importlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def serving():
+    """Gives `refresh(project, die_at)`, which returns the writes that the process came to."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, __file__], **pipes) as server:
+
+        def refresh(project, die_at=None, slow=False):
+            print(json.dumps([str(project.root), die_at, slow]), file=server.stdin, flush=True)
+            writes = []
+            while isinstance(line := json.loads(server.stdout.readline()), str):
+                writes.append(line)
+            assert line == (0 if die_at is None else -signal.SIGKILL), writes
+            return writes
+
+        yield refresh
+
+
+def _serve():
+    for module in ("api", "refresh", "profiling", "foreground", "refreshes", "delivery"):
+        importlib.import_module(f"reconciler.app.{module}")
+    for line in sys.stdin:
+        if (child := os.fork()) == 0:
+            try:
+                _refresh(*json.loads(line))
+                os._exit(0)
+            except BaseException:
+                traceback.print_exc()
+                os._exit(1)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+
+
+def _refresh(root, die_at, slow):
+    from deltalake import DeltaTable
+    from sqlalchemy import Engine, event
+
+    from reconciler import Reconciler
+    from reconciler.engine import groups, scanner
+
+    writes, lock = [], threading.Lock()
+
+    def about_to(write):
+        with lock:
+            # Deleting many files of one kind is one step, interrupted before and after the first.
+            if write.startswith("delete") and writes[-2:] == [write, write]:
+                return
+            writes.append(write)
+            print(json.dumps(write), flush=True)
+            if len(writes) - 1 == die_at:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    def on_audit(name, arguments):
+        if name == "os.rename":
+            about_to(f"write {_kind(arguments[1])}")
+        elif name == "os.remove" and Path(arguments[0]).exists():
+            about_to(f"delete from {Path(arguments[0]).parent.name}")
+
+    def watched(name, original):
+        return lambda *arguments, **options: about_to(name) or original(*arguments, **options)
+
+    sys.addaudithook(on_audit)
+    event.listen(Engine, "commit", lambda _: about_to("commit state"))
+    for name in ("create", "create_write_transaction", "create_checkpoint"):
+        setattr(DeltaTable, name, watched(name, getattr(DeltaTable, name)))
+    if slow:
+        scanner.TASK_BYTES, groups.TASK_BYTES, scanner.SAVE_EVERY_SECONDS = 1, 1, 0
+    (refresh,) = Reconciler(specs=Path(root, "specs"), home=Path(root, "home")).refresh("orders")
+    assert refresh.state == "SUCCESS", refresh.message
+
+
+def _kind(path):
+    return f"{Path(path).suffix} in {Path(path).parent.name}"
+
+
+if __name__ == "__main__":
+    _serve()

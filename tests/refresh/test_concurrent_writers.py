@@ -1,0 +1,64 @@
+"""Commits that land after a refresh has opened the table, and before it has read the files."""
+
+import shutil
+
+import pytest
+
+from reconciler.lake import reader
+from tests.refresh.orders import DAILY, counts, orders
+
+
+@pytest.fixture
+def meanwhile(project, monkeypatch):
+    """Refresh, with a writer that gets in just before the first data file is opened."""
+    project.write("orders", orders([0]))
+    project.monitor("orders", **DAILY)
+    project.refresh("orders")
+    project.write("orders", orders([1], first_id=10))
+    project.write("orders", orders([2], first_id=20))
+
+    def refresh(writer):
+        pending, open_each = [writer], reader.open_each
+
+        def overtaken(*arguments):
+            if pending:
+                pending.pop()()
+            return open_each(*arguments)
+
+        monkeypatch.setattr(reader, "open_each", overtaken)
+        result = project.refresh("orders")
+        assert not pending
+        return result
+
+    return refresh
+
+
+def test_a_commit_waits_for_the_next_refresh(project, meanwhile):
+    def writer():
+        project.table("orders").delete("id = 11")
+        project.write("orders", orders([2], first_id=30))
+
+    assert meanwhile(writer).table_version == 2
+    assert counts(project.profile("orders")) == {0: 6, 1: 6, 2: 6}
+
+    assert project.refresh("orders").table_version == 4
+    assert counts(project.profile("orders")) == {0: 6, 1: 5, 2: 12}
+
+
+def test_a_vacuum_moves_the_refresh_to_the_new_version(project, meanwhile):
+    def writer():
+        project.table("orders").delete("id = 21")
+        project.table("orders").optimize.compact()
+        project.table("orders").vacuum(0, dry_run=False, enforce_retention_duration=False)
+
+    assert meanwhile(writer).table_version == project.table("orders").version()
+    assert counts(project.profile("orders")) == {0: 6, 1: 6, 2: 5}
+
+
+def test_a_table_made_anew_is_not_mixed_with_the_old_one(project, meanwhile):
+    def writer():
+        shutil.rmtree(project.lake / "orders")
+        project.write("orders", orders([0, 1], each=2))
+
+    assert meanwhile(writer).table_version == 0
+    assert counts(project.profile("orders")) == {0: 2, 1: 2}

@@ -1,0 +1,206 @@
+"""Metrics outlive the rows, the spec and the state that they came from."""
+
+import shutil
+
+import pytest
+
+from tests.project import Project
+from tests.refresh.orders import DAILY, SNAPSHOT, assert_same_metrics, counts, day, orders
+
+
+def trim(project, before):
+    project.table("orders").delete(f"\"at\" < '{day(before).isoformat()}'")
+
+
+def versions(project):
+    rows = project.profile("orders", column_name=":table", slice_key=None)
+    return [row["monitor_version"] for row in sorted(rows, key=lambda row: row["window"]["start"])]
+
+
+@pytest.fixture
+def spec(project):
+    return {**DAILY, "output_schema_name": str(project.root / "metrics")}
+
+
+@pytest.fixture
+def trimmed(project, spec):
+    """Four days were profiled, and then retention took a day and a half."""
+    project.write("orders", orders(range(4)))
+    project.monitor("orders", **spec)
+    project.refresh("orders")
+    profile, drift = project.profile("orders"), project.drift("orders")
+    trim(project, before=1.5)
+
+    refresh = project.refresh("orders")
+
+    assert "Kept the metrics of 2 windows" in refresh.message
+    assert_same_metrics(project.profile("orders"), profile)
+    assert_same_metrics(project.drift("orders"), drift)
+    return project
+
+
+def test_a_window_that_was_cut_in_half_still_takes_appends(trimmed):
+    trimmed.write("orders", orders([1.75], each=1))
+
+    trimmed.refresh("orders")
+
+    assert counts(trimmed.profile("orders")) == {0: 6, 1: 7, 2: 6, 3: 6}
+
+
+@pytest.mark.parametrize("then_optimize", [False, True])
+def test_a_table_that_holds_less_than_a_window_loses_no_appended_row(project, then_optimize):
+    project.monitor("orders", **DAILY)
+
+    for quarter in range(4):
+        for eighth in (0, 1):
+            project.write("orders", orders([quarter / 4 + eighth / 8], each=1))
+        trim(project, before=(quarter - 1) / 4)
+        if then_optimize:
+            project.table("orders").optimize.compact()
+        project.refresh("orders")
+
+    assert counts(project.profile("orders")) == {0: 8}
+
+
+def test_only_discarding_history_drops_it(trimmed):
+    trimmed.refresh("orders", full=True)
+    assert counts(trimmed.profile("orders")) == {0: 6, 1: 6, 2: 6, 3: 6}
+
+    trimmed.refresh("orders", discard_history=True)
+    assert counts(trimmed.profile("orders")) == {1: 3, 2: 6, 3: 6}
+
+
+def test_a_stray_old_row_does_not_erase_history(trimmed):
+    trimmed.write("orders", orders([-5], each=1))
+    trimmed.refresh("orders")
+
+    trimmed.refresh("orders", full=True)
+
+    assert counts(trimmed.profile("orders")) == {-5: 1, 0: 6, 1: 6, 2: 6, 3: 6}
+
+
+def test_restoring_trimmed_rows_counts_none_twice(trimmed):
+    trimmed.table("orders").restore(0)
+
+    trimmed.refresh("orders")
+
+    assert counts(trimmed.profile("orders")) == {0: 6, 1: 6, 2: 6, 3: 6}
+
+
+def test_a_window_that_empties_loses_its_rows_and_the_drift_against_it(trimmed):
+    trimmed.write("orders", orders([4], first_id=100))
+    trimmed.table("orders").delete("id >= 18 AND id < 24")
+
+    trimmed.refresh("orders")
+
+    assert counts(trimmed.profile("orders")) == {0: 6, 1: 6, 2: 6, 4: 6}
+    assert {row["window"]["start"] for row in trimmed.drift("orders")} == {day(1), day(2)}
+
+
+def test_a_replace_recomputes_what_it_can_and_keeps_the_rest(trimmed, spec):
+    trimmed.monitor("orders", **spec, slicing_exprs=["region"])
+
+    trimmed.refresh("orders")
+
+    assert counts(trimmed.profile("orders")) == {0: 6, 1: 6, 2: 6, 3: 6}
+    assert versions(trimmed) == [0, 0, 1, 1]
+    sliced = trimmed.profile("orders", slice_key="region")
+    assert {row["window"]["start"] for row in sliced} == {day(2), day(3)}
+
+
+def test_a_replace_leaves_nothing_of_what_it_could_recompute(project):
+    project.write("orders", orders(range(3)))
+    project.monitor("orders", **DAILY, slicing_exprs=["region"])
+    project.refresh("orders")
+
+    weekly = {**DAILY["time_series"], "granularities": ["1 week"]}
+    project.monitor("orders", time_series=weekly, columns={"exclude": ["amount"]})
+    project.refresh("orders")
+
+    rows = project.profile("orders")
+    assert {(row["granularity"], row["slice_key"], row["monitor_version"]) for row in rows} == {
+        ("1 week", None, 1)
+    }
+    assert "amount" not in {row["column_name"] for row in rows}
+    assert project.drift("orders") == []
+
+
+def test_a_table_made_anew_recomputes_the_windows_that_it_has_rows_for(trimmed):
+    shutil.rmtree(trimmed.lake / "orders")
+    trimmed.write("orders", orders([1, 2, 3, 4], each=2))
+
+    trimmed.refresh("orders")
+
+    assert counts(trimmed.profile("orders")) == {0: 6, 1: 2, 2: 2, 3: 2, 4: 2}
+
+
+def test_a_table_that_is_made_anew_each_day_has_drift_from_day_to_day(project):
+    project.monitor("orders", **DAILY)
+
+    for number in range(3):
+        shutil.rmtree(project.lake, ignore_errors=True)
+        project.write("orders", orders([number], each=2 + number))
+        project.refresh("orders")
+
+    assert counts(project.profile("orders")) == {0: 2, 1: 3, 2: 4}
+    assert [row["count_delta"] for row in project.drift("orders", column_name=":table")] == [1, 1]
+
+
+def test_history_is_adopted_after_the_state_was_lost(trimmed, spec):
+    trimmed.api.close()
+    shutil.rmtree(trimmed.home)
+    project = Project(trimmed.root)
+    project.write("orders", orders([3, 4], first_id=100))
+
+    project.monitor("orders", **spec)
+    refresh = project.refresh("orders")
+
+    assert counts(project.profile("orders")) == {0: 6, 1: 6, 2: 6, 3: 12, 4: 6}
+    assert refresh.rows_read == 12
+
+
+def test_history_is_adopted_after_the_monitor_was_deleted(trimmed, spec):
+    (trimmed.specs / "orders.json").write_text('{"monitors": {}}')
+    trimmed.api.apply(allow_mass_delete=True)
+
+    trimmed.monitor("orders", **spec)
+    trimmed.refresh("orders")
+
+    assert counts(trimmed.profile("orders")) == {0: 6, 1: 6, 2: 6, 3: 6}
+
+
+def test_history_survives_the_loss_of_the_summaries(trimmed):
+    shutil.rmtree(trimmed.root / "metrics" / "_orders_summaries")
+    trimmed.write("orders", orders([4], first_id=100))
+
+    trimmed.refresh("orders")
+
+    assert counts(trimmed.profile("orders")) == {0: 6, 1: 6, 2: 6, 3: 6, 4: 6}
+
+
+def test_a_state_restored_from_a_backup_counts_nothing_twice(trimmed):
+    trimmed.api.close()
+    shutil.copytree(trimmed.home, trimmed.root / "backup")
+    project = Project(trimmed.root)
+    for number in (3, 4):
+        project.write("orders", orders([number], first_id=100))
+        project.refresh("orders")
+    project.api.close()
+    shutil.rmtree(project.home)
+    (project.root / "backup").rename(project.home)
+
+    project = Project(project.root)
+    project.refresh("orders")
+
+    assert counts(project.profile("orders")) == {0: 6, 1: 6, 2: 6, 3: 12, 4: 6}
+
+
+def test_earlier_snapshots_stay_through_a_replace(project):
+    project.write("orders", orders([0]))
+    project.monitor("orders", **SNAPSHOT)
+    project.refresh("orders")
+
+    project.monitor("orders", **SNAPSHOT, slicing_exprs=["region"])
+    project.refresh("orders")
+
+    assert versions(project) == [0, 1]

@@ -1,0 +1,102 @@
+import pyarrow as pa
+import pytest
+
+from tests.delta_log import delete_in_place, expire_log
+from tests.refresh.orders import DAILY, SNAPSHOT, counts, day, orders
+
+either_kind = pytest.mark.parametrize("spec", [DAILY, SNAPSHOT], ids=["series", "snapshot"])
+
+
+def start(project, spec, **more):
+    for number in range(4):
+        project.write("orders", orders([number], first_id=number * 10))
+    project.monitor("orders", **spec, **more)
+    assert work(project) == (24, 4)
+
+
+def work(project, **options):
+    refresh = project.refresh("orders", **options)
+    return refresh.rows_read, refresh.files_read
+
+
+@either_kind
+def test_only_appended_rows_are_read(project, spec):
+    start(project, spec)
+    assert work(project) == (0, 0)
+
+    project.write("orders", orders([1, 4], each=5))
+    assert work(project) == (10, 1)
+
+    project.table("orders").optimize.compact()
+    assert work(project) == (0, 0)
+
+    project.table("orders").vacuum(0, dry_run=False, enforce_retention_duration=False)
+    assert work(project) == (0, 0)
+
+    project.write("orders", orders([5], each=3))
+    project.table("orders").optimize.compact()
+    assert work(project) == (3, 1)
+
+    project.write("orders", orders([6], each=2))
+    expire_log(project.lake / "orders")
+    assert work(project) == (2, 1)
+
+    assert work(project, full=True)[0] == 39
+
+
+@either_kind
+def test_a_new_column_is_no_reason_to_read_old_rows(project, spec):
+    start(project, spec)
+    rows = orders([4]).append_column("note", pa.array(["new"] * 6))
+
+    project.write("orders", rows, schema_mode="merge")
+
+    assert work(project) == (6, 1)
+
+
+def test_a_delete_reads_only_the_windows_that_it_touched(project):
+    start(project, DAILY)
+
+    project.table("orders").delete("id = 21")
+    assert work(project) == (5, 1)
+
+    delete_in_place(project.lake / "orders", lambda rows: [1] * (rows["id"][0].as_py() == 10))
+    assert work(project) == (5, 1)
+    assert counts(project.profile("orders")) == {0: 6, 1: 5, 2: 5, 3: 6}
+
+
+def test_untouched_windows_are_not_written_again(project):
+    start(project, DAILY)
+
+    project.write("orders", orders([1]))
+    project.refresh("orders")
+    rows = project.profile("orders", column_name=":table")
+
+    written_at = {row["window"]["start"]: row["logging_table_commit_version"] for row in rows}
+    assert written_at == {day(0): 3, day(1): 4, day(2): 3, day(3): 3}
+
+
+def test_a_changed_baseline_is_read_without_the_table(project):
+    project.write("baseline", orders([0], each=4))
+    project.write("orders", orders([0, 1]))
+    project.monitor("orders", **DAILY, baseline_table_name=str(project.lake / "baseline"))
+    project.refresh("orders")
+
+    project.write("baseline", orders([0], each=5))
+
+    assert work(project) == (5, 1)
+    drift = project.drift("orders", drift_type="BASELINE", column_name=":table")
+    assert [row["count_delta"] for row in drift] == [6 - 9] * 2
+
+
+def test_a_refresh_never_writes_to_the_monitored_table(project):
+    def listing():
+        return {file: file.stat().st_mtime_ns for file in project.lake.rglob("*")}
+
+    project.write("orders", orders([0, 1]))
+    before = listing()
+
+    project.monitor("orders", **DAILY)
+    project.refresh("orders")
+
+    assert listing() == before
