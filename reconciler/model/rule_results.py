@@ -38,6 +38,8 @@ class RuleResult(_Result):
     scope: str
     strength: str
     blocks: bool = False
+    needs_ack: bool = False
+    """It stands until `ack` releases it, whatever happens to the table."""
     threshold: str
     baseline: float | None = None
     lower: float | None = None
@@ -115,3 +117,5 @@ class Suggestions(_Result):
     table_version: int
     rows: int
     suggestions: tuple[Suggestion, ...]
+    spec: str
+    """All of it as a spec file."""

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from fractions import Fraction
+from itertools import islice
 
 from reconciler.model.conditions import Unit
 from reconciler.model.rule_judgements import Baseline, Change, Status
@@ -37,12 +38,12 @@ def baseline_value(
 ) -> Fraction | None:
     """`slack` is how far from the wanted time a value may have been taken."""
     if baseline.kind == "previous run":
-        points = list(history[-1:])
+        points = list(islice((point for point in reversed(history) if not point.same_data), 1))
     else:
         slack = min(slack, baseline.span / 2) if baseline.span else slack
         nearest = (_nearest(history, wanted, slack) for wanted in instants(baseline, at, zone))
         points = [point for point in nearest if point]
-    values = [point.value for point in points if point.value is not None and not point.red]
+    values = [point.value for point in points if point.value is not None and point.is_baseline]
     needed = min(MIN_DAYS_IN_AVERAGE, baseline.span.days) if baseline.kind == "average" else 1
     return sum(values, Fraction(0)) / len(values) if len(values) >= needed else None
 

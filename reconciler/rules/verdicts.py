@@ -9,6 +9,8 @@ from reconciler.model.rule_judgements import Status
 from reconciler.model.rules import RuleSpec
 
 UNDECIDED = (Status.NO_BASELINE, Status.PENDING)
+FAILED = (Status.ORANGE, Status.RED)
+STOPPING = (Status.RED, Status.NO_DATA, Status.ERROR)
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,13 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Point:
-    """An earlier value of a rule. It is None if the scope was empty or had no value."""
+    """An earlier value of a rule. One that was red, or of an empty scope, is no baseline."""
 
     at: datetime
     value: Fraction | None
-    red: bool = False
+    is_baseline: bool = True
+    same_data: bool = False
+    """It was taken of the very rows that are judged now, so it is not a previous run."""
 
 
 def counts_as_red(rule: RuleSpec, status: Status) -> bool:
@@ -44,3 +48,12 @@ def severity(rule: RuleSpec, status: Status) -> Severity | None:
     if counts_as_red(rule, status):
         return Severity.RED
     return Severity.ORANGE if status is Status.ORANGE and rule.is_strong else None
+
+
+def without_value(rule: RuleSpec, is_empty: bool) -> Verdict:
+    """Nothing is as stale as a scope with no rows at all."""
+    if not is_empty:
+        return Verdict(Status.NO_DATA, "there is nothing to calculate it from")
+    return Verdict(
+        Status.RED if rule.metric == "freshness" else Status.NO_DATA, "there are no rows"
+    )

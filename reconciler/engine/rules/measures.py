@@ -1,0 +1,216 @@
+"""Measures whose results for any two sets of rows merge into the result for both.
+
+A state is a few exact fractions. So merging loses nothing and its order does not matter, and the
+state of yesterday's files can be stored and merged with that of today's.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from datetime import tzinfo
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reconciler.engine.rules.frames import Column, Frame, Numbers, Operand, finite
+from reconciler.engine.rules.row_tests import each_value_once
+from reconciler.metrics import buffers
+from reconciler.metrics.instants import UNKNOWN, instants_of
+from reconciler.metrics.segments import Array
+
+State = tuple[Fraction, ...]
+"""Empty if there were no rows, or none with a value."""
+
+
+class Measure(ABC):
+    @property
+    @abstractmethod
+    def columns(self) -> tuple[str, ...]: ...
+
+
+class Mergeable(Measure):
+    @abstractmethod
+    def take(self, frame: Frame) -> State: ...
+
+    def merge(self, first: State, second: State) -> State:
+        return self._combine(first, second) if first and second else first or second
+
+    def _combine(self, first: State, second: State) -> State:
+        return tuple(a + b for a, b in zip(first, second, strict=True))
+
+
+@dataclass(frozen=True)
+class Rows(Mergeable):
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ()
+
+    def take(self, frame: Frame) -> State:
+        return (Fraction(frame.rows),)
+
+
+@dataclass(frozen=True)
+class Outcomes(Mergeable):
+    """The rows for which a test is true, and those for which it is null."""
+
+    test: Operand
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.test.columns
+
+    def take(self, frame: Frame) -> State:
+        outcomes = frame.values(self.test)
+        return Fraction(outcomes.true_count), Fraction(outcomes.null_count)
+
+
+@dataclass(frozen=True)
+class _OfColumn(Mergeable):
+    column: Column
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.column.columns
+
+
+class Total(_OfColumn):
+    """The sum of the finite values, and their number."""
+
+    def take(self, frame: Frame) -> State:
+        numbers = frame.numbers(self.column)
+        if not len(numbers.values):
+            return ()
+        return _sum(numbers.values) * numbers.unit, Fraction(len(numbers.values))
+
+
+class Extremes(_OfColumn):
+    """The lowest and the highest finite value."""
+
+    def take(self, frame: Frame) -> State:
+        numbers = self._numbers(frame)
+        if not len(numbers.values):
+            return ()
+        return numbers.exact(numbers.values.min()), numbers.exact(numbers.values.max())
+
+    def _numbers(self, frame: Frame) -> Numbers:
+        return frame.numbers(self.column)
+
+    def _combine(self, first: State, second: State) -> State:
+        return min(first[0], second[0]), max(first[1], second[1])
+
+
+class Lengths(Extremes):
+    """Of strings in characters, of binary values in bytes."""
+
+    def _numbers(self, frame: Frame) -> Numbers:
+        measure = pc.binary_length if pa.types.is_binary(self.column.type) else _characters
+        lengths = each_value_once(frame.values(self.column), measure)
+        return Numbers.of(lengths, buffers.validity_of(lengths))
+
+
+@dataclass(frozen=True)
+class Times(Extremes):
+    """The first and the last instant, in seconds since the epoch."""
+
+    zone: tzinfo
+
+    def _numbers(self, frame: Frame) -> Numbers:
+        instants = instants_of(frame.values(self.column), self.zone)
+        return Numbers(instants[instants != UNKNOWN], Fraction(1, 1_000_000))
+
+
+@dataclass(frozen=True)
+class Products(Mergeable):
+    """Count, Σx, Σy, Σx², Σy² and Σxy over the rows where both columns are finite."""
+
+    x: Column
+    y: Column
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.x.columns + self.y.columns
+
+    def take(self, frame: Frame) -> State:
+        if self.x == self.y:
+            x = y = _Centred.of(frame.numbers(self.x))
+        else:
+            arrays = frame.values(self.x), frame.values(self.y)
+            masks = [mask for mask in map(finite, arrays) if mask is not None]
+            both = np.logical_and.reduce(masks) if masks else None
+            x, y = (_Centred.of(Numbers.of(array, both)) for array in arrays)
+        if x is None or y is None:
+            return ()
+        squares = x.times(x)
+        if x is y:
+            return Fraction(len(x.offsets)), x.total, x.total, squares, squares, squares
+        return Fraction(len(x.offsets)), x.total, y.total, squares, y.times(y), x.times(y)
+
+    @staticmethod
+    def variance(state: State) -> Fraction | None:
+        """The sample form, as in the profile and in Spark."""
+        if not state or state[0] < 2:
+            return None
+        count, x, _, xx, _, _ = state
+        return max(xx - x * x / count, Fraction(0)) / (count - 1)
+
+    @staticmethod
+    def correlation(state: State) -> Fraction | None:
+        if not state:
+            return None
+        count, x, y, xx, yy, xy = state
+        spread, shared = (xx - x * x / count) * (yy - y * y / count), xy - x * y / count
+        if spread <= 0:
+            return None
+        size = Fraction(repr(math.sqrt(min(shared * shared / spread, 1))))
+        return size if shared > 0 else -size
+
+
+@dataclass(frozen=True)
+class _Centred:
+    """Values as offsets from one of them. Doubles then lose nothing to a large common part."""
+
+    pivot: Fraction
+    offsets: Array
+    offsets_total: Fraction
+    unit: Fraction
+
+    @classmethod
+    def of(cls, numbers: Numbers) -> "_Centred | None":
+        values = numbers.values
+        if not len(values):
+            return None
+        if values.dtype.kind == "i" and int(values.max()) - int(values.min()) >= 2**63:
+            values = values.astype(np.float64)
+        sample = np.sort(values[:: max(len(values) // 16, 1)])
+        pivot = sample[len(sample) // 2]
+        wide = {"f": np.float64, "i": np.int64}.get(values.dtype.kind, object)
+        offsets = np.subtract(values, pivot, dtype=wide).astype(np.float64, copy=False)
+        total = Fraction(float(offsets.sum())) * numbers.unit
+        return cls(numbers.exact(pivot), offsets, total, numbers.unit)
+
+    @property
+    def total(self) -> Fraction:
+        return self.offsets_total + self.pivot * len(self.offsets)
+
+    def times(self, other: "_Centred") -> Fraction:
+        # Unlike `dot`, this starts no BLAS threads beside ours.
+        product = Fraction(float(np.einsum("i,i->", self.offsets, other.offsets)))
+        centred = product * self.unit * other.unit
+        return centred + self.pivot * other.total + other.pivot * self.offsets_total
+
+
+def _sum(values: Array) -> Fraction:
+    if values.dtype.kind == "f":
+        return Fraction(*values.sum(dtype=np.longdouble).as_integer_ratio())
+    if values.dtype == np.int64:
+        # Halves cannot wrap around.
+        return Fraction((int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum()))
+    return Fraction(int(values.sum(dtype=object if values.dtype == object else np.int64)))
+
+
+def _characters(strings: pa.Array) -> pa.Array:
+    content = buffers.bytes_of(strings)
+    is_ascii = content.max(initial=0) < 0x80
+    return pc.binary_length(strings) if is_ascii else pc.utf8_length(strings)

@@ -1,0 +1,188 @@
+"""One pass over rows for many measures. A measure that fails does so alone."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from reconciler.engine.rules.frames import Frame
+from reconciler.engine.rules.measures import Measure, Mergeable, State
+from reconciler.engine.rules.queries import Select
+from reconciler.engine.rules.selections import MAX_GROUPS, UNGROUPED, Selection, TooManyGroupsError
+from reconciler.engine.rules.sources import Source, coalesced
+from reconciler.engine.rules.spill import Scratch
+from reconciler.engine.rules.tallies import Collector, NumberCollector, Tallied
+from reconciler.engine.tasks import Executor
+from reconciler.lake.errors import StorageError, UnreadableTableError
+from reconciler.model.errors import ReconcilerError
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Probe:
+    selection: Selection
+    measure: Measure
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.selection.columns + self.measure.columns
+
+    @property
+    def scanned(self) -> "Probe":
+        """What the scan takes for it. Measures of one key share a collector."""
+        if isinstance(self.measure, Tallied):
+            return Probe(self.selection, self.measure.collector)
+        return self
+
+
+@dataclass
+class Measured:
+    """A state for each group that has rows, or why there is none."""
+
+    groups: dict[str, State] = field(default_factory=dict)
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    """Its probes are of mergeable measures and collectors."""
+
+    source: Source
+    probes: Sequence[Probe]
+
+
+@dataclass
+class Partial:
+    """What one probe found: for each group a state, or a collector's finds."""
+
+    groups: dict[str, Any] = field(default_factory=dict)
+    error: str | None = None
+
+
+def run_task(task: Task) -> list[Partial]:
+    partials = [Partial() for _ in task.probes]
+    for _ in _measure_batches(task, partials):
+        pass
+    return partials
+
+
+def _measure_batches(task: Task, partials: list[Partial]) -> Iterator[None]:
+    """Adds to the partials, pausing after each batch."""
+    by_selection: dict[Selection, list[tuple[Probe, Partial]]] = defaultdict(list)
+    for probe, partial in zip(task.probes, partials, strict=True):
+        by_selection[probe.selection].append((probe, partial))
+    for batch in coalesced(task.source.batches(columns_of(task.probes))):
+        whole = Frame(batch)
+        for selection, members in by_selection.items():
+            with _failing(*(partial for _, partial in members)):
+                selected = selection.narrow(whole, columns_of(probe for probe, _ in members))
+                for group, frame in selection.split(selected):
+                    for probe, partial in members:
+                        _take(probe.measure, frame, group, partial)
+        yield
+
+
+def _take(measure: Measure, frame: Frame, group: str, partial: Partial) -> None:
+    if partial.error:
+        return
+    with _failing(partial), np.errstate(over="ignore", invalid="ignore"):
+        if isinstance(measure, Mergeable):
+            partial.groups[group] = measure.merge(
+                partial.groups.get(group, ()), measure.take(frame)
+            )
+        else:
+            assert isinstance(measure, Collector)
+            partial.groups.setdefault(group, []).append(measure.take(frame))
+
+
+class Gatherer:
+    """Merges what tasks found, and finishes the measures that need all of it."""
+
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self._found: dict[Probe, Partial] = defaultdict(Partial)
+
+    def add(self, probe: Probe, partial: Partial) -> None:
+        whole, measure = self._found[probe], probe.measure
+        whole.error = whole.error or partial.error
+        if len(whole.groups.keys() | partial.groups.keys()) > MAX_GROUPS:
+            whole.error = str(TooManyGroupsError())
+        for group, found in () if whole.error else partial.groups.items():
+            if isinstance(measure, Mergeable):
+                whole.groups[group] = measure.merge(whole.groups.get(group, ()), found)
+                continue
+            assert isinstance(measure, Collector)
+            if group not in whole.groups:
+                whole.groups[group] = measure.tally(self._scratch)
+            for each in found:
+                whole.groups[group].add(each)
+
+    def scan_here(self, task: Task) -> None:
+        """For rows that are not in files that a task could be sent to."""
+        partials = [Partial() for _ in task.probes]
+        for _ in _measure_batches(task, partials):
+            for probe, partial in zip(task.probes, partials, strict=True):
+                self.add(probe, partial)
+                partial.groups = {}
+
+    def scan(self, tasks: Sequence[Task], executor: Executor, progress: Progress) -> None:
+        results = map(run_task, tasks) if len(tasks) == 1 else executor.map(run_task, tasks)
+        for done, (task, partials) in enumerate(zip(tasks, results, strict=True), start=1):
+            for probe, partial in zip(task.probes, partials, strict=True):
+                self.add(probe, partial)
+            progress(done, len(tasks))
+
+    def finish(self, probes: Sequence[Probe], executor: Executor) -> dict[Probe, Measured]:
+        # Each query gets all the threads and memory, so those take turns.
+        sorts = [probe for probe in probes if isinstance(probe.scanned.measure, NumberCollector)]
+        finished = dict(zip(sorts, executor.map_here(self._finish, sorts), strict=True))
+        return {probe: finished.get(probe) or self._finish(probe) for probe in probes}
+
+    def _finish(self, probe: Probe) -> Measured:
+        found, measure = self._found[probe.scanned], probe.measure
+        if found.error or not isinstance(measure, Tallied):
+            return Measured(found.groups, found.error)
+        measured = Measured()
+        with _failing(measured):
+            measured.groups = {group: measure.finish(each) for group, each in found.groups.items()}
+        return measured
+
+
+def run_select(probe: Probe, source: Source) -> Measured:
+    measure, measured = probe.measure, Measured()
+    assert isinstance(measure, Select)
+    batches = selected_rows(source, probe.selection, measure.columns)
+    with _failing(measured):
+        measured.groups = {UNGROUPED: measure.run(batches)}
+    return measured
+
+
+def selected_rows(
+    source: Source, selection: Selection, columns: Sequence[str]
+) -> Iterator[pa.RecordBatch]:
+    for batch in source.batches(list(dict.fromkeys([*columns, *selection.columns]))):
+        frame = selection.narrow(Frame(batch), columns)
+        if frame.rows:
+            yield frame.batch
+
+
+def columns_of(probes: Iterable[Probe]) -> list[str]:
+    return list(dict.fromkeys(column for probe in probes for column in probe.columns))
+
+
+@contextmanager
+def _failing(*outcomes: Partial | Measured) -> Iterator[None]:
+    """Trouble with the table fails the run. Only trouble with a measure is the rule's own."""
+    try:
+        yield
+    except (StorageError, UnreadableTableError):
+        raise
+    except (ReconcilerError, OverflowError, ValueError) as error:
+        known = isinstance(error, ReconcilerError)
+        for outcome in outcomes:
+            outcome.error = str(error) if known else "A value is too large to calculate with."
