@@ -1,0 +1,1 @@
+"""Gathers what the dashboard's pages show."""
