@@ -14,9 +14,10 @@ FIRST_DAY = int(datetime(2026, 1, 1, tzinfo=UTC).timestamp()) * 1_000_000
 CLASSES = ["approve", "review", "reject", "escalate", "defer"]
 
 
-def write(path: Path, appends: Iterable[pa.Table]) -> None:
+def write(path: Path, appends: Iterable[pa.Table | pa.RecordBatchReader]) -> None:
+    """Each append becomes one file, however large."""
     for rows in appends:
-        write_deltalake(path, rows, mode="append")
+        write_deltalake(path, rows, mode="append", target_file_size=1 << 40)
 
 
 def event_times(rng: np.random.Generator, rows: int, day: float, days: float = 1) -> pa.Array:
@@ -67,6 +68,12 @@ def standard(seed: int, rows: int, days: int = 30, files: int = 30) -> Iterable[
     rng, each, span = np.random.default_rng(seed), rows // files, days / files
     for file in range(files):
         yield standard_rows(rng, event_times(rng, each, file * span, span), file * each)
+
+
+def one_file(seed: int, rows: int) -> Iterable[pa.RecordBatchReader]:
+    schema = next(iter(standard(seed, 30))).schema
+    batches = (batch for day in standard(seed, rows) for batch in day.to_batches())
+    yield pa.RecordBatchReader.from_batches(schema, batches)
 
 
 def shuffled(seed: int, rows: int, days: int = 30) -> Iterable[pa.Table]:
