@@ -81,7 +81,7 @@ class Shop:
     def _orders(self, instants: Array) -> pa.Table:
         size, first = len(instants), self._orders_written
         self._orders_written += size
-        shipped = instants + self._random.uniform(2, 40, size) * _HOUR
+        shipped: Array = instants + self._random.uniform(2, 40, size) * _HOUR
         return pa.table(
             {
                 "order_id": np.arange(first, first + size),
