@@ -5,7 +5,7 @@ from pathlib import Path
 
 from reconciler.model.errors import ConflictError
 
-SPECS, LAKE, HOME = "specs", "lake", ".reconciler"
+SPECS, LAKE, HOME, REPORT = "specs", "lake", ".reconciler", "orders.html"
 
 _MARKER = ".reconciler-demo"
 
