@@ -1,6 +1,8 @@
 """Creating, listing and revoking tokens."""
 
 import hashlib
+import logging
+import os
 import re
 import secrets
 from collections.abc import Iterable
@@ -15,6 +17,8 @@ from reconciler.model.errors import ConflictError, NotFoundError, ReconcilerErro
 from reconciler.store import audit, ledger, tokens
 from reconciler.store.database import Session
 from reconciler.store.tokens import TokenRow
+
+log = logging.getLogger(__name__)
 
 #: The variable that gives the daemon an admin token, and the name that the audit log has for it.
 VARIABLE = "RECONCILER_TOKEN"
@@ -68,7 +72,16 @@ def revoke(workspace: Workspace, name: str) -> Token:
         return row.token()
 
 
-def create_first(workspace: Workspace) -> Path | None:
+def for_daemon(workspace: Workspace) -> str | None:
+    """The admin token in the environment. Without one, a first start stores one and says where."""
+    if configured := os.environ.get(VARIABLE, "").strip():
+        return configured
+    if path := _create_first(workspace):
+        log.info("Wrote an admin token to %s. Log in with it, or send it as a bearer token.", path)
+    return None
+
+
+def _create_first(workspace: Workspace) -> Path | None:
     """Where an admin token was written, if the state has never had a token.
 
     So revoking the last token locks everybody out, and a restart does not undo that.

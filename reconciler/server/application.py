@@ -2,16 +2,32 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from reconciler.app.api import Reconciler
-from reconciler.server import health
+from reconciler.app.identity import Identities
+from reconciler.server import access, errors, guard, health, login
 
 
-def create_app(reconciler: Reconciler, vitals: health.Health) -> FastAPI:
-    # FastAPI's documentation pages load their scripts from the internet.
+def create_app(
+    reconciler: Reconciler, vitals: health.Health, admin_token: str | None = None
+) -> FastAPI:
+    """`admin_token` is accepted beside the stored tokens."""
     app = FastAPI(
-        title="reconciler", version=version("lakehouse-reconciler"), docs_url=None, redoc_url=None
+        title="reconciler",
+        version=version("lakehouse-reconciler"),
+        dependencies=[Depends(access.deny_by_default)],
+        # FastAPI's documentation pages load their scripts from the internet.
+        docs_url=None,
+        redoc_url=None,
     )
+    app.state.reconciler = reconciler
+    identities = Identities(reconciler, admin_token)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=guard.MAX_BODY_BYTES)
+    app.add_middleware(guard.Guard, identities=identities)  # the last one added runs first
+    errors.install(app)
+
     app.include_router(health.router(reconciler, vitals))
+    app.include_router(login.router(identities))
     return app

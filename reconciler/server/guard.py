@@ -70,6 +70,9 @@ class Guard:
         path, query = request.scope["path"], request.scope["query_string"]
         if "\0" in path or b"%00" in query:  # PostgreSQL cannot even compare with it
             raise ReconcilerError("An address cannot contain a NUL character.")
+        # A body that does not declare its length is cut off as it is read.
+        if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            raise HTTPException(413, f"A request's body has at most {MAX_BODY_BYTES:,} bytes.")
         if path in _PUBLIC_PATHS or path.startswith(_PUBLIC_FOLDER):
             _refuse_other_sites(request, demand_proof=False)
             request.state.caller = None
