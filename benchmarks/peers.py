@@ -44,10 +44,22 @@ def duckdb_profile(files: list[str], every: str, by: str) -> None:
 def duckdb_rules(files: list[str], every: str, by: str) -> None:
     import duckdb
 
-    duckdb.sql((Path(files[0]).parent.parent / "rules.sql").read_text()).fetchall()
+    from benchmarks.rules import duckdb_query
+
+    duckdb.sql(duckdb_query(files)).fetchall()
 
 
-def _polars_measures(schema) -> list:
+def _polars_quantiles(column, grouped: bool):
+    import polars as pl
+
+    if not grouped:
+        return column.quantile(STEPS, "lower")
+    # Within groups, `quantile` takes only one probability.
+    ranks = pl.lit(pl.Series(STEPS)) * (column.count() - 1)
+    return column.drop_nulls().sort().gather(ranks.cast(pl.UInt32)).implode()
+
+
+def _polars_measures(schema, grouped: bool) -> list:
     import polars as pl
 
     measures = [pl.len()]
@@ -69,7 +81,7 @@ def _polars_measures(schema) -> list:
             measures += [column.min(), column.max()]
         else:
             measures += [column.mean(), column.std(), column.min(), column.max()]
-            measures += [(column == 0).sum(), column.quantile(STEPS, "lower")]
+            measures += [(column == 0).sum(), _polars_quantiles(column, grouped)]
             measures += [column.is_nan().sum()] * type_.is_float()
     if "probabilities" in schema:
         measures.append(pl.struct("label", "prediction").value_counts().implode())
@@ -80,11 +92,14 @@ def _polars_measures(schema) -> list:
 def _polars_queries(rows, every: str, by: str) -> list:
     import polars as pl
 
-    measures = _polars_measures(rows.collect_schema())
+    schema = rows.collect_schema()
     window = [pl.col("event_time").dt.truncate(f"{every}s")] if every else []
     groupings = [window, [*window, by]] if by else [window]
     return [
-        rows.group_by(keys).agg(measures) if keys else rows.select(measures) for keys in groupings
+        rows.group_by(keys).agg(_polars_measures(schema, grouped=True))
+        if keys
+        else rows.select(_polars_measures(schema, grouped=False))
+        for keys in groupings
     ]
 
 

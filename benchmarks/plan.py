@@ -1,4 +1,4 @@
-"""A plan with no changes, beside OpenTofu's if `tofu` is on the PATH: `python -m benchmarks.plan`."""
+"""A plan with no changes, beside OpenTofu's if `tofu` is found: `python -m benchmarks.plan`."""
 
 import argparse
 import json

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.processes import RECONCILER, Cost, declare, measure, typical
+from benchmarks.rules import RULES
 
 DAY = 86_400
 QUERIES = ("DuckDB", "Polars")
@@ -57,27 +58,24 @@ SHAPES = {
     "wide": Shape("wide", 200_000),
     "small-files": Shape(rows=2_000_000, options={"files": 5000}),
     "inference": Shape("inference", spec={"inference_log": INFERENCE_LOG}, by="model"),
-    "rules": Shape(spec={}, peers=("DuckDB rules",)),
+    "rules": Shape(spec={"rules": RULES}, peers=("DuckDB rules",)),
     "small": Shape(rows=10_000, options={"files": 1}),
 }
 ON_REQUEST = {"one-file": Shape("one_file")}
 
 
 def build(shape: Shape, folder: Path, seed: int, rows: int) -> None:
-    from benchmarks import rules, tables
+    from benchmarks import tables
 
-    table = folder / "table"
-    tables.write(table, getattr(tables, shape.maker)(seed, rows, **shape.options))
-    files = sorted(map(str, table.glob("*.parquet")))
-    (folder / "rules.sql").write_text(rules.duckdb_query(files))
-    declare(folder, table={"table_name": str(table), "rules": rules.RULES})
+    tables.write(folder / "table", getattr(tables, shape.maker)(seed, rows, **shape.options))
+    (folder / "built").touch()
 
 
 def prepared(shape: Shape, data: Path, seed: int, scale: float) -> Path:
     """Tables are kept between runs, and built in a process of their own to keep this one small."""
     rows = int(shape.rows * scale)
     folder = data / "-".join(map(str, [shape.maker, seed, rows, *shape.options.values()]))
-    if not (folder / "specs").exists():
+    if not (folder / "built").exists():
         shutil.rmtree(folder, ignore_errors=True)
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             pool.apply(build, (shape, folder, seed, rows))
@@ -87,10 +85,7 @@ def prepared(shape: Shape, data: Path, seed: int, scale: float) -> Path:
 def refresh(shape: Shape, folder: Path, settings: list[str]) -> Cost:
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         project = Path(scratch)
-        if shape.spec:
-            declare(project, table={"table_name": str(folder / "table"), **shape.spec})
-        else:
-            shutil.copytree(folder / "specs", project / "specs")
+        declare(project, table={"table_name": str(folder / "table"), **shape.spec})
         measure(RECONCILER, "apply", "--auto-approve", cwd=project)
         return measure(RECONCILER, "refresh", "table", *settings, cwd=project)
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
@@ -19,6 +20,7 @@ _FAN_IN = 4
 # A merge of summaries that share no cell is as large as all of them, and must fit in a worker.
 _TASKS_IN_A_TREE = 16
 _CONNECT_SECONDS = 10
+_VERSION = version("lakehouse-reconciler")
 
 
 class ClusterExecutor(Executor):
@@ -58,7 +60,7 @@ class ClusterExecutor(Executor):
         super().close()
 
     def _submit(self, function: Callable[[Any], Any], argument: object) -> Any:
-        return self._client.submit(function, argument, pure=False)
+        return self._client.submit(_on_worker, _VERSION, function, argument, pure=False)
 
     def _slots(self) -> int:
         return max(sum(self._client.nthreads().values()), 1)
@@ -78,6 +80,16 @@ class ClusterExecutor(Executor):
                 continue
             except (distributed.KilledWorker, distributed.CancelledError) as error:
                 raise ReconcilerError(f"The Dask cluster could not run a task: {error}") from None
+
+
+def _on_worker(coordinator: str, function: Callable[[Item], Result], argument: Item) -> Result:
+    """Summaries from different releases might merge without error and still be wrong."""
+    if coordinator != _VERSION:
+        raise ReconcilerError(
+            f"A Dask worker has reconciler {_VERSION}, and this process has {coordinator}. "
+            "Install the same version on both."
+        )
+    return function(argument)
 
 
 def _runs(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
