@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.project import Project
 
-pytest_plugins = ["tests.databases"]
+pytest_plugins = ["tests.databases", "tests.sinks"]
 
 settings.register_profile(
     "seeded",

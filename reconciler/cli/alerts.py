@@ -94,7 +94,7 @@ def silence(
         _print([result], as_json=False)
 
 
-@click.group("channels")
+@click.group("channels", epilog=options.examples("reconciler channels test oncall"))
 @options.settings
 def channels() -> None:
     """Work with the channels that messages go to."""

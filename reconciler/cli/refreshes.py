@@ -63,7 +63,10 @@ def refresh(
         click.get_current_context().exit(1)
 
 
-@click.group("refreshes")
+@click.group(
+    "refreshes",
+    epilog=options.examples("reconciler refreshes list orders", "reconciler refreshes cancel 42"),
+)
 @options.settings
 def refreshes() -> None:
     """List, inspect and cancel refreshes."""
