@@ -3,14 +3,14 @@
 import secrets
 from datetime import UTC, datetime, timedelta
 
-from reconciler.app.tokens import VARIABLE, digest
+from reconciler.app.tokens import digest
 from reconciler.app.workspace import Workspace
-from reconciler.model.access import Caller, Role
+from reconciler.model.access import TOKEN_VARIABLE, Caller, Role
 from reconciler.store import tokens
 from reconciler.store.tokens import LoginRow
 
 LOGIN_LASTS = timedelta(days=7)
-_CONFIGURED = Caller(VARIABLE, Role.ADMIN)
+_CONFIGURED = Caller(TOKEN_VARIABLE, Role.ADMIN)
 
 
 class Identities:

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from reconciler.app.workspace import Workspace
-from reconciler.model.access import Caller, NewToken, Role, Token
+from reconciler.model.access import TOKEN_VARIABLE, Caller, NewToken, Role, Token
 from reconciler.model.base import check_name
 from reconciler.model.errors import ConflictError, NotFoundError, ReconcilerError, did_you_mean
 from reconciler.store import audit, ledger, tokens
@@ -20,8 +20,6 @@ from reconciler.store.tokens import TokenRow
 
 log = logging.getLogger(__name__)
 
-#: The variable that gives the daemon an admin token, and the name that the audit log has for it.
-VARIABLE = "RECONCILER_TOKEN"
 FIRST_TOKEN_FILE = "admin-token"
 _PATTERN = re.compile(r"[\w.*?-]{1,128}")
 
@@ -49,7 +47,7 @@ def create(
             )
     with workspace.database.transaction() as session:
         ledger.read(session, lock=True)
-        if name == VARIABLE or tokens.by_name(session, name):
+        if name == TOKEN_VARIABLE or tokens.by_name(session, name):
             raise ConflictError(f"A token named '{name}' already exists. Choose another name.")
         return _add(session, workspace, grant)
 
@@ -74,7 +72,7 @@ def revoke(workspace: Workspace, name: str) -> Token:
 
 def for_daemon(workspace: Workspace) -> str | None:
     """The admin token in the environment. Without one, a first start stores one and says where."""
-    if configured := os.environ.get(VARIABLE, "").strip():
+    if configured := os.environ.get(TOKEN_VARIABLE, "").strip():
         return configured
     if path := _create_first(workspace):
         log.info("Wrote an admin token to %s. Log in with it, or send it as a bearer token.", path)
@@ -100,7 +98,8 @@ def _create_first(workspace: Workspace) -> Path | None:
             Path(file.name).replace(path)
         except OSError as error:
             raise ReconcilerError(
-                f"Cannot write the first token to {path}: {error.strerror}. Set {VARIABLE} instead."
+                f"Cannot write the first token to {path}: {error.strerror}. "
+                f"Set {TOKEN_VARIABLE} instead."
             ) from None
     return path
 

@@ -7,6 +7,9 @@ from fnmatch import fnmatchcase
 from reconciler.model.base import LenientEnum
 from reconciler.model.errors import ReconcilerError
 
+#: It gives the daemon an admin token, which the audit log knows by this name, and a client its own.
+TOKEN_VARIABLE = "RECONCILER_TOKEN"
+
 
 class ForbiddenError(ReconcilerError):
     """The caller is known, and may not do this."""

@@ -7,7 +7,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from reconciler.app.api import Reconciler
 from reconciler.app.identity import Identities
-from reconciler.server import access, errors, guard, health, login
+from reconciler.server import access, dashboard, errors, guard, health, login
 
 
 def create_app(
@@ -30,4 +30,5 @@ def create_app(
 
     app.include_router(health.router(reconciler, vitals))
     app.include_router(login.router(identities))
+    app.include_router(dashboard.router())
     return app

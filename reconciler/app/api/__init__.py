@@ -2,6 +2,7 @@
 
 from reconciler.app.api.access import AccessOperations
 from reconciler.app.api.alerts import AlertOperations
+from reconciler.app.api.managed import ManagedOperations
 from reconciler.app.api.metrics import MetricOperations
 from reconciler.app.api.plans import PlanOperations
 from reconciler.app.api.refreshes import RefreshOperations
@@ -17,5 +18,6 @@ class Reconciler(
     RuleOperations,
     AlertOperations,
     AccessOperations,
+    ManagedOperations,
 ):
     """Everything that the command line can do, on one specs directory and one state."""

@@ -1,0 +1,90 @@
+"""`check --server`: the gate of a daemon elsewhere, called as the local one is."""
+
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+import click
+
+from reconciler.model.access import TOKEN_VARIABLE
+from reconciler.model.errors import ReconcilerError
+
+if TYPE_CHECKING:
+    from requests import PreparedRequest, Response
+
+    from reconciler.model.rule_results import Check
+
+_CONNECT_SECONDS = 10
+
+server_option = click.option(
+    "--server",
+    metavar="URL",
+    envvar="RECONCILER_SERVER",
+    help=f"Ask this daemon, with the token in {TOKEN_VARIABLE}.  [RECONCILER_SERVER]",
+)
+
+
+class Server:
+    def __init__(self, url: str) -> None:
+        self._url = url.strip().rstrip("/")
+        self._token = os.environ.get(TOKEN_VARIABLE, "").strip()
+        if not self._url.lower().startswith(("http://", "https://")) or "@" in self._url:
+            raise ReconcilerError("Write --server as http://HOST:PORT or https://HOST.")
+        if not (self._token and self._token.isascii() and self._token.isprintable()):
+            raise ReconcilerError(f"Set {TOKEN_VARIABLE} to an operator's token for {self._url}.")
+
+    def check(
+        self,
+        name: str,
+        *,
+        at: datetime | None = None,
+        rules: Sequence[str] = (),
+        samples: int = 0,
+        dry_run: bool = False,
+    ) -> "Check":
+        from reconciler.model.rule_results import Check
+
+        asked = {
+            "at": at and at.isoformat(),
+            "rules": rules,
+            "samples": samples,
+            "dry_run": dry_run,
+        }
+        answer = self._post(f"/api/v1/monitors/{quote(name, safe='')}/check", asked)
+        try:
+            if answer.ok:
+                return Check.model_validate_json(answer.content)
+            message = answer.json()["message"]
+        except (ValueError, KeyError, TypeError):
+            message = (
+                f"{self._url} answered {answer.status_code} {answer.reason}, and not with a check. "
+                "Is that the daemon's address?"
+            )
+        raise ReconcilerError(message)
+
+    def _post(self, path: str, body: object) -> "Response":
+        import requests
+
+        try:
+            # The daemon ends a check at the monitor's timeout, so we wait as long as it does.
+            return requests.post(
+                self._url + path,
+                json=body,
+                auth=self._authorise,  # a plain header would lose to an entry in .netrc
+                timeout=(_CONNECT_SECONDS, None),
+                allow_redirects=False,
+            )
+        except requests.RequestException as error:
+            raise ReconcilerError(f"No answer from {self._url}: {_first_cause(error)}") from None
+
+    def _authorise(self, request: "PreparedRequest") -> "PreparedRequest":
+        request.headers["Authorization"] = f"Bearer {self._token}"
+        return request
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    while earlier := error.__cause__ or error.__context__:
+        error = earlier
+    return error
