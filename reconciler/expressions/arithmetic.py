@@ -21,11 +21,11 @@ _BY_ZERO = failure("Division by zero. Use try_divide(a, b) or a / nullif(b, 0) t
 
 
 def calculate(operator: str, left: Term, right: Term, clock: Clock, lenient: bool = False) -> Term:
-    """Apply one of + - * / % div. `lenient` gives NULL for a divisor of zero."""
+    """Apply one of + - * / % div. `lenient` gives NULL for a divisor of zero, or a bad string."""
     temporal = (*types.TIMES, *types.INTERVALS)
     if operator in "+-" and (left.type in temporal or right.type in temporal):
         return _shift(operator, left, right, clock)
-    left, right = _operands(operator, left, right, clock)
+    left, right = _operands(operator, left, right, clock, lenient)
     if types.is_decimal(left.type):
         kind, formula = _decimal_operation(operator, left.type, right.type)
     else:
@@ -79,12 +79,16 @@ def unscaled(sql: str, kind: pa.DataType) -> str:
     return f"CAST(replace(CAST({sql} AS VARCHAR), '.', '') AS HUGEINT)"
 
 
-def _operands(operator: str, left: Term, right: Term, clock: Clock) -> list[Term]:
+def _operands(operator: str, left: Term, right: Term, clock: Clock, lenient: bool) -> list[Term]:
     kind = types.common_type(left.type, right.type)
-    if kind == types.NULL or (kind == types.STRING and operator == "/"):
+    if kind == types.NULL or (kind == types.STRING and operator == "/" and not lenient):
         kind = DOUBLE
     if kind is None or not types.is_number(kind):
         raise mismatch(operator, left, right)
+    left, right = (
+        cast(term, kind, clock, lenient) if term.type == types.STRING else term
+        for term in (left, right)
+    )
     if operator == "div":
         if kind not in types.INTEGERS:
             raise mismatch(operator, left, right)
@@ -136,8 +140,11 @@ def _widest(sql: str, scale: int) -> str:
 
 
 def _shift(operator: str, left: Term, right: Term, clock: Clock) -> Term:
-    if operator == "+" and left.type not in types.TIMES and right.type in types.TIMES:
+    if operator == "+" and left.type not in types.TIMES and right.type not in types.INTERVALS:
         left, right = right, left
+    if left.type == types.STRING and right.type in (types.DAYS, types.ELAPSED):
+        moved = _shift(operator, cast(left, TIMESTAMP, clock), right, clock)
+        return cast(moved, types.STRING, clock)
     if left.type in types.TIMES and right.type in types.INTERVALS:
         return add_interval(left, right if operator == "+" else negate(right, clock), clock)
     if left.type == DATE and right.type in types.INTEGERS[:-1]:

@@ -27,10 +27,12 @@ def cast(term: Term, target: pa.DataType, clock: Clock, lenient: bool = False) -
         return typed("NULL", target)
     if source == STRING and (types.is_number(target) or target in (BOOLEAN, *types.TIMES)):
         return _from_string(term, target, clock, lenient)
-    if target == DOUBLE and term.value is not None and types.is_number(source):
+    if target == DOUBLE and isinstance(term.value, int | float | Decimal):
         return constant(float(term.value), DOUBLE)
     if types.is_number(target) and (source in (BOOLEAN, TIMESTAMP) or types.is_number(source)):
         return _to_number(term, target, lenient)
+    if types.is_number(source) and target == TIMESTAMP:
+        return _from_seconds(term, lenient)
     if sql := _convert(term, target, clock) or (not lenient and _by_parts(term, target, clock)):
         return Term(sql, target)
     hint = " Cast it to a DECIMAL or BIGINT first." if source in types.FLOATS else ""
@@ -96,6 +98,12 @@ def _to_number(term: Term, target: pa.DataType, lenient: bool) -> Term:
     return Term(f"{'TRY_' if lenient else ''}CAST({sql} AS {types.duckdb_name(target)})", target)
 
 
+def _from_seconds(term: Term, lenient: bool) -> Term:
+    seconds = typed(term.sql, DOUBLE if term.type in types.FLOATS else pa.decimal128(38, 12))
+    micros = _to_number(Term(f"({seconds.sql} * 1000000)", seconds.type), types.BIGINT, lenient)
+    return Term(f"make_timestamptz({micros.sql})", TIMESTAMP)
+
+
 def _convert(term: Term, target: pa.DataType, clock: Clock) -> str | None:
     sql, source = term.sql, term.type
     if source == TIMESTAMP and target in (DATE, TIMESTAMP_NTZ, STRING):
@@ -111,9 +119,6 @@ def _convert(term: Term, target: pa.DataType, clock: Clock) -> str | None:
         return typed(typed(sql, pa.decimal128(types.MAX_PRECISION, source.scale)).sql, target).sql
     if types.is_number(source) and target == BOOLEAN:
         return f"({sql} <> 0)"
-    if types.is_number(source) and target == TIMESTAMP:
-        seconds = typed(sql, DOUBLE if source in types.FLOATS else pa.decimal128(38, 18)).sql
-        return f"make_timestamptz(CAST(trunc({seconds} * 1000000) AS BIGINT))"
     if (source, target) == (STRING, types.BINARY):
         return f"encode({sql})"
     if (source, target) == (types.DAYS, types.ELAPSED):

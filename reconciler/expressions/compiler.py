@@ -26,7 +26,7 @@ _ARITHMETIC = {
     exp.Mod: "%",
     exp.IntDiv: "div",
 }
-_COMPARISONS = {
+_COMPARISONS: dict[type[exp.Expr], str] = {
     exp.EQ: "=",
     exp.NEQ: "<>",
     exp.LT: "<",
@@ -224,8 +224,13 @@ class Compiler:
         terms = [per_row.compile(argument) for argument in arguments]
         if keep and terms:
             test = logic.condition(per_row.compile(keep), self.clock)
-            at = len(terms) - 1 if name.endswith("_by") else 0
-            terms[at] = typed(f"(CASE WHEN {test.sql} THEN {terms[at].sql} END)", terms[at].type)
+            # A later literal is a setting, such as a percentage, and has to stay one.
+            terms = [
+                term
+                if position and term.value is not None and not name.endswith("_by")
+                else typed(f"(CASE WHEN {test.sql} THEN {term.sql} END)", term.type)
+                for position, term in enumerate(terms)
+            ]
         return catalog.AGGREGATES[name](Call(name, terms, self.clock, distinct, self.ranks))
 
 

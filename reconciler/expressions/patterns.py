@@ -67,9 +67,8 @@ def translate(java: str) -> Pattern:
         pieces.append(piece)
     if re.search(r"\(\?s?i", java) and not java.isascii():
         raise BindError(f"Spark's (?i) ignores the case of ASCII letters only: '{java}'.")
-    without_boundaries = ("(?:)" if piece in (r"\b", r"\B") else piece for piece in pieces)
-    can_match_nothing = _matches_empty_string("".join(without_boundaries), java)
-    return Pattern("".join(pieces), tuple(groups), tuple(line_ends), can_match_nothing)
+    text = "".join(pieces)
+    return Pattern(text, tuple(groups), tuple(line_ends), _matches_empty_string(text, java))
 
 
 def replacement(java: str, pattern: Pattern) -> str:
@@ -107,9 +106,14 @@ def _escape(token: str, in_class: bool) -> str | None:
         if not in_class:
             return f"[{'' if letter.islower() else '^'}{members}]"
         return members if letter.islower() else _NOT_SPACES if letter == "S" else None
+    if letter in ("b", "B"):
+        raise BindError(
+            f"Java's releases differ on which letters {token} counts. "
+            r"Write (^|\W) before a word and (\W|$) after it."
+        )
     if letter == "u" and len(token) > 2:
         return rf"\x{{{token[2:]}}}"
-    if not letter.isalnum() or letter in "dDwWbBAztnrfxpPQ":
+    if not letter.isalnum() or letter in "dDwWAztnrfxpPQ":
         return token
     return None
 

@@ -25,13 +25,14 @@ class Ranks:
     def rows(self, table: str, keys: Sequence[str]) -> str:
         """The table, with each value's rank from 0 within its group, and the group's last rank."""
         group = f"PARTITION BY {', '.join(keys)}" if keys else ""
-        added = (
-            f"{value} AS {name}, "
-            f"row_number() OVER ({group} ORDER BY {value} NULLS LAST) - 1 AS {name}_rank, "
-            f"count({value}) OVER ({group}) - 1 AS {name}_last"
-            for name, value in self.values.items()
+        # DuckDB will not order a window by an expression that can fail, so values come first.
+        values = ", ".join(["*", *(f"{value} AS {name}" for name, value in self.values.items())])
+        ranks = (
+            f"row_number() OVER ({group} ORDER BY {name} NULLS LAST) - 1 AS {name}_rank, "
+            f"count({name}) OVER ({group}) - 1 AS {name}_last"
+            for name in self.values
         )
-        return f"(SELECT {', '.join(['*', *added])} FROM {table})"
+        return f"(SELECT {', '.join(['*', *ranks])} FROM (SELECT {values} FROM {table}))"
 
 
 def _at(name: str, rank: str) -> str:

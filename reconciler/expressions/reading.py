@@ -17,7 +17,7 @@ _TIMESTAMP = (
     rf"^{_SPACE}(\d{{4,6}}-\d\d?-\d\d?)[ T]([01]?\d|2[0-3])(?::([0-5]?\d)(?::([0-5]?\d)"
     rf"(?:\.(\d{{0,6}})\d*)? *([A-Za-z+-][\w/:+-]*)?)?)?{_SPACE}$"
 )
-_OFFSET = r"^(?:Z|(?:UTC|GMT|UT)?(?:([+-])(0?\d|1[0-8])(?::?([0-5]\d))?)?)$"
+_OFFSET = r"^(?:Z|(?:UTC|GMT|UT)?(?:([+-])(0?\d|1[0-8])(:[0-5]?\d|[0-5]\d)?)?)$"
 _REGION = rf"^(?:[A-Z][a-z]+/.+|[CEMW]ET|{'|'.join(JAVA_IDS)})$"
 
 
@@ -67,9 +67,10 @@ def _timestamp(text: str, target: pa.DataType, clock: Clock) -> str:
     wall = f"coalesce(TRY_CAST({time} AS TIMESTAMP), TRY_CAST({_date('__p.text')} AS TIMESTAMP))"
     row = f"struct_insert({parts}, text := {text})"
     walls = f"list_transform([{row}], lambda __p: {{'wall': {wall}, 'zone': __p.zone}})"
-    result = (
-        "__t.wall" if target == types.TIMESTAMP_NTZ else _instant("__t.wall", "__t.zone", clock)
-    )
+    if target == types.TIMESTAMP_NTZ:
+        result = f"CASE WHEN regexp_matches(__t.zone, '{_OFFSET}|{_REGION}') THEN __t.wall END"
+    else:
+        result = _instant("__t.wall", "__t.zone", clock)
     return f"list_extract(list_transform({walls}, lambda __t: {result}), 1)"
 
 
@@ -77,7 +78,7 @@ def _instant(wall: str, zone: str, clock: Clock) -> str:
     sign, hours, minutes = (f"regexp_extract({zone}, '{_OFFSET}', {group})" for group in (1, 2, 3))
     offset = (
         f"CAST({sign} || '60000000' AS BIGINT) "
-        f"* (60 * CAST('0' || {hours} AS BIGINT) + CAST('0' || {minutes} AS BIGINT))"
+        f"* (60 * CAST('0' || {hours} AS BIGINT) + CAST('0' || ltrim({minutes}, ':') AS BIGINT))"
     )
     return (
         f"CASE WHEN {zone} = '' THEN {clock.instant(wall)} "

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import pyarrow as pa
 from sqlglot import exp
 from sqlglot.dialects.spark import Spark
-from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 from sqlglot.parser import Parser
 from sqlglot.parsers.spark import SparkParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from reconciler.expressions import types
 from reconciler.model.errors import BindError
@@ -47,6 +47,7 @@ class _LiteralParser(SparkParser):
 
     STRICT_CAST = True
     FUNCTIONS: ClassVar[dict[str, Any]] = {}
+    EXTRACT_FUNCTIONS: ClassVar[dict[str, Any]] = {}
     FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
         **{name: SparkParser.FUNCTION_PARSERS[name] for name in _OWN_GRAMMAR},
         "EXTRACT": Parser._parse_extract,
@@ -62,7 +63,7 @@ def parse(sql: str) -> exp.Expr:
         raise BindError(f"The SQL is longer than {MAX_LENGTH:,} characters.")
     dialect = Spark()
     try:
-        tokens = dialect.tokenize(sql)
+        tokens = _with_suffixes(dialect.tokenize(sql))
         _check_tokens(tokens)
         trees = [tree for tree in _LiteralParser(dialect=dialect).parse(tokens, sql) if tree]
     except ParseError as error:
@@ -109,7 +110,9 @@ def data_type(node: exp.Expr) -> pa.DataType:
 
 def written(node: exp.Expr) -> str:
     """A node as a short piece of Spark SQL, for a message."""
-    text = node.sql("spark", unsupported_level=None, comments=False, normalize_functions=False)
+    text = node.sql(
+        "spark", unsupported_level=ErrorLevel.IGNORE, comments=False, normalize_functions=False
+    )
     return text if len(text) <= 60 else text[:57] + "..."
 
 
@@ -121,6 +124,17 @@ def allow_only(node: exp.Expr, *parts: str) -> None:
 
 def unsupported(node: exp.Expr) -> BindError:
     return BindError(f"This SQL is not supported: {written(node)}")
+
+
+def _with_suffixes(tokens: list[Token]) -> list[Token]:
+    """sqlglot spells `10L` as a cast, in three tokens at one place. To Spark it is a literal."""
+    kept: list[Token] = []
+    for token in tokens:
+        if not (kept and kept[-1].token_type == TokenType.NUMBER and kept[-1].end == token.end):
+            kept.append(token)
+        elif token.token_type != TokenType.DCOLON:
+            kept[-1].text += token.text
+    return kept
 
 
 def _check_tokens(tokens: list[Token]) -> None:

@@ -1,5 +1,6 @@
 """A compiled piece of an expression, and the means to build larger ones from it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,6 +13,8 @@ from reconciler.expressions.sandbox import failure
 from reconciler.model.errors import BindError
 
 _LONGEST_REPEATED_TEXT = 400
+# Our own errors, arithmetic, and casts of anything but a constant. A false match costs only time.
+_FALLIBLE = re.compile(r"error\(|abs\(|[-+*/] |(?<!TRY_)CAST\((?!\d+ AS|\(-\d+\) AS|(CAST\()?')")
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Term:
 
     @property
     def can_fail(self) -> bool:
-        return "error(" in self.sql
+        return bool(_FALLIBLE.search(self.sql))
 
 
 NULL = Term("NULL", types.NULL)

@@ -17,6 +17,7 @@ _, *RECORDED = map(json.loads, ANSWERS.read_text(encoding="utf-8").splitlines())
 FAILED = "the query fails"
 BINDERS = {
     "row": scalar.bind,
+    "unsupported": scalar.bind,
     "aggregate": queries.bind_aggregate,
     "select": lambda *arguments: queries.bind_select(*arguments, tables=["t"]),
 }
@@ -93,6 +94,12 @@ def test_a_select_gives_sparks_type_and_value(case):
 
 @recorded(refused=True)
 def test_what_spark_refuses_is_refused(case):
+    with pytest.raises(BindError):
+        bind(case)
+
+
+@recorded("unsupported")
+def test_what_we_cannot_answer_as_spark_does_is_refused(case):
     with pytest.raises(BindError):
         bind(case)
 

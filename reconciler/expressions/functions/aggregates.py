@@ -113,6 +113,11 @@ _SKEWNESS = (
     "CASE WHEN var_pop({0}) = 0 THEN NULL WHEN count({0}) = 2 THEN 0 * var_pop({0}) "
     "ELSE skewness({0}) * (count({0}) - 2) / sqrt(count({0}) * (count({0}) - 1.0)) END"
 )
+# DuckDB's fails on NaN and infinity.
+_KURTOSIS = (
+    "CASE WHEN bool_or(NOT isfinite({0})) THEN 'NaN' "
+    "ELSE kurtosis_pop(CASE WHEN isfinite({0}) THEN {0} END) END"
+)
 
 FUNCTIONS: dict[str, Function] = {
     **{
@@ -135,7 +140,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "count": _count,
     "count_if": _plain("count(CASE WHEN {0} THEN 1 END)", BIGINT, BOOLEAN),
-    "kurtosis": _plain("kurtosis_pop({0})", DOUBLE, DOUBLE),
+    "kurtosis": _plain(_KURTOSIS, DOUBLE, DOUBLE),
     "max": _extreme,
     "max_by": _extreme_by,
     "median": _median,

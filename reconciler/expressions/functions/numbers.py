@@ -70,6 +70,12 @@ def _operator(symbol: str, lenient: bool = False) -> Function:
     return build
 
 
+def _nanvl(call: Call) -> Term:
+    given = {term.type for term in call.arguments} - {types.NULL}
+    kind = types.FLOAT if given == {types.FLOAT} else DOUBLE
+    return fill("CASE WHEN isnan({0}) THEN {1} ELSE {0} END", kind, *call.take(kind, kind))
+
+
 def _pmod(call: Call) -> Term:
     left, right = call.take(ANY, ANY)
     rest = calculate("%", left, right, call.clock)
@@ -98,7 +104,7 @@ FUNCTIONS: dict[str, Function] = {
         DOUBLE,
     ),
     "mod": _operator("%"),
-    "nanvl": formula("CASE WHEN isnan({0}) THEN {1} ELSE {0} END", DOUBLE, DOUBLE, DOUBLE),
+    "nanvl": _nanvl,
     "pi": formula(literal(math.pi), DOUBLE),
     "pmod": _pmod,
     # Unlike C, Java makes no exception for a base of 1.

@@ -6,6 +6,7 @@ from functools import cache
 import pyarrow as pa
 
 from reconciler.expressions import patterns, types
+from reconciler.expressions.casts import cast
 from reconciler.expressions.functions.calls import ANY, Call, Function, fill, formula
 from reconciler.expressions.quoting import literal
 from reconciler.expressions.sandbox import failure
@@ -63,7 +64,9 @@ def _concat(call: Call) -> Term:
 def _concat_ws(call: Call) -> Term:
     separator, *parts = call.at_least(2)
     lists = (
-        term.sql if term.type == STRINGS else f"[{call.convert(term, STRING).sql}]"
+        cast(term, STRINGS, call.clock).sql
+        if pa.types.is_list(term.type)
+        else f"[{call.convert(term, STRING).sql}]"
         for term in parts
     )
     joined = Term(f"list_concat({', '.join(lists)})", STRINGS)
@@ -72,11 +75,9 @@ def _concat_ws(call: Call) -> Term:
 
 def join(strings: Term, separator: Term) -> Term:
     """NULL elements are left out."""
-    template = (
-        "CASE WHEN {1} IS NOT NULL "
-        "THEN coalesce(array_to_string(list_filter({0}, lambda __s: __s IS NOT NULL), {1}), '') END"
-    )
-    return fill(template, STRING, strings, separator)
+    # DuckDB's own separator must be a constant, so each element brings one and the first is cut.
+    joined = "list_aggregate(list_transform({0}, lambda __s: {1} || __s), 'string_agg', '')"
+    return fill(f"substring(coalesce({joined}, ''), length({{1}}) + 1)", STRING, strings, separator)
 
 
 def _substring(call: Call) -> Term:
@@ -88,6 +89,25 @@ def _substring(call: Call) -> Term:
         f"greatest({first}, 1), greatest({{2}} + least({first} - 1, 0), 0)) END"
     )
     return fill(template, STRING, text, start, length)
+
+
+def _substring_index(call: Call) -> Term:
+    text, delimiter, count = call.take(STRING, STRING, INT)
+    mark = call.text_literal(delimiter, "delimiter")
+    # Spark also counts the occurrences that overlap, which splitting does not find.
+    if any(mark.endswith(mark[:size]) for size in range(1, len(mark))):
+        raise BindError(f"The delimiter '{mark}' can overlap itself. Use split_part().")
+
+    def body(whole: str, n: str) -> str:
+        parts = f"string_split({whole}, {delimiter.sql})"
+        return (
+            f"CASE WHEN {whole} IS NULL OR {n} IS NULL THEN NULL "
+            f"WHEN {n} = 0 OR {delimiter.sql} = '' THEN '' "
+            f"WHEN {n} > 0 THEN array_to_string({parts}[:{n}], {delimiter.sql}) "
+            f"ELSE array_to_string({parts}[{n}:], {delimiter.sql}) END"
+        )
+
+    return Term(reusing(body, text.sql, count.sql), STRING)
 
 
 def _trim(side: str) -> Function:
@@ -166,7 +186,7 @@ def _regexp_replace(call: Call) -> Term:
 def _split(call: Call) -> Term:
     text, source = call.take(STRING, STRING)
     pattern = _repeated_pattern(call, source)
-    if pattern.line_ends or re.search(r"(?<![\[\\])\^|\\[AbB]", str(source.value)):
+    if pattern.line_ends or re.search(r"(?<![\[\\])\^|\\A", str(source.value)):
         raise BindError("The pattern of split() must not hold an anchor such as ^ or $.")
     return Term(f"string_split_regex({text.sql}, {literal(pattern.text)})", STRINGS)
 
@@ -225,15 +245,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "startswith": formula("starts_with({0}, {1})", BOOLEAN, STRING, STRING),
     "substring": _substring,
-    "substring_index": formula(
-        "CASE WHEN {0} IS NULL OR {1} IS NULL THEN NULL WHEN {2} = 0 OR {1} = '' THEN '' "
-        "WHEN {2} > 0 THEN array_to_string(string_split({0}, {1})[:{2}], {1}) "
-        "WHEN {2} < 0 THEN array_to_string(string_split({0}, {1})[{2}:], {1}) END",
-        STRING,
-        STRING,
-        STRING,
-        INT,
-    ),
+    "substring_index": _substring_index,
     "translate": formula("translate({0}, {1}, {2})", STRING, STRING, STRING, STRING),
     "trim": _trim("trim"),
     "upper": _upper,

@@ -178,6 +178,8 @@ def _to(kind: pa.DataType, lenient: bool = False) -> Function:
                 value = cast(value, STRING, call.clock)
         else:
             value, pattern = call.take(ANY, STRING)
+            if value.type == TIMESTAMP_NTZ:
+                raise BindError(f"{call.name}() takes no format for a timestamp_ntz.")
             if value.type not in types.TIMES:
                 value = _parsed(call, call.convert(value, STRING), pattern, lenient)
         return cast(value, kind, call.clock, lenient)
@@ -189,13 +191,20 @@ def _unix_timestamp(call: Call) -> Term:
     value, pattern = call.take(ANY, STRING, defaults=(_DEFAULT_FORMAT,))
     if value.type == STRING:
         value = call.convert(_parsed(call, value, pattern), TIMESTAMP)
-    # Spark takes a zoneless timestamp for UTC here, and nowhere else.
+    # Spark takes a zoneless timestamp for UTC in the unix_ functions, and nowhere else.
     return fill("epoch_us({0}) // 1000000", BIGINT, _time(call, value))
 
 
 def _since_epoch(micros: int) -> Function:
     template = f"(epoch_us({{0}}) - (epoch_us({{0}}) % {micros} + {micros}) % {micros}) // {micros}"
-    return formula(template, BIGINT, TIMESTAMP)
+
+    def build(call: Call) -> Term:
+        (time,) = call.take(ANY)
+        if time.type not in (TIMESTAMP, TIMESTAMP_NTZ):
+            raise call.mismatch(time)
+        return fill(template, BIGINT, time)
+
+    return build
 
 
 def _from_epoch(micros: int) -> Function:
@@ -261,7 +270,7 @@ FUNCTIONS: dict[str, Function] = {
     "try_to_date": _to(DATE, lenient=True),
     "try_to_timestamp": _to(TIMESTAMP, lenient=True),
     "unix_date": formula("{0} - DATE '1970-01-01'", INT, DATE),
-    "unix_micros": formula("epoch_us({0})", BIGINT, TIMESTAMP),
+    "unix_micros": _since_epoch(MICROS["microsecond"]),
     "unix_millis": _since_epoch(MICROS["millisecond"]),
     "unix_seconds": _since_epoch(MICROS["second"]),
     "unix_timestamp": _unix_timestamp,

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 HERE = Path(__file__).parent
 ANSWERS = HERE / "answers.jsonl"
+KINDS = {"aggregates": "aggregate", "selects": "select", "unsupported": "unsupported"}
 NAN, INF = math.nan, math.inf
 
 # Clocks in New York went forward on 2024-03-10 at 07:00 UTC and back on 2024-11-03 at 06:00 UTC.
@@ -109,7 +110,7 @@ ROWS = pa.table(
 def cases():
     """(kind, zone, SQL) for each line of the .sql files. Times are tried in UTC as well."""
     for file in sorted(HERE.glob("*.sql")):
-        kind = {"aggregates": "aggregate", "selects": "select"}.get(file.stem, "row")
+        kind = KINDS.get(file.stem, "row")
         for line in file.read_text(encoding="utf-8").splitlines():
             if line and not line.startswith("--"):
                 for zone in (ZONE, "UTC") if file.stem == "times" else (ZONE,):

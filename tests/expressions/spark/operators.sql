@@ -234,3 +234,42 @@ i > 0 = flag
 i NOT IN (0) AND NOT s LIKE 'H%'
 CASE s WHEN '' THEN 0 END
 /* why */ i -- and a tail
+-128Y
+128Y
+1.5L
+-9223372036854775808L
+.5f
+1e2D
+1e39F
+12BD / 5
+-1.50BD * price
+CAST(10 AS BIGINT) * 1.5
+10::bigint * 1.5
+1.5F + 1
+0.1F + 0D
+i < 100 AND i > -100 AND i * 1000 > 5
+abs(y) > 1000 OR i > 100 OR i < -100 OR i + i > 5
+x < 1e9 AND cast(x AS int) > 0
+x < 1e9 AND NOT cast(x AS decimal(12, 2)) > 0
+coalesce(j, i * i)
+if(i > 100, 0, i + 1)
+i * 0
+i - i
+x = x
+x * 0 = 0
+x IN (double('NaN'), 0)
+j NOT IN (2, NULL)
+NOT flag IS NULL
+NOT i = 7
+i = 7 IS NULL
+i > 0 = flag
+i BETWEEN 0 AND 10 = flag
+flag = i > 0
+- j * j % 3
+j - - j
+j div 2 * 2
+2 * j div 2
+j & 1 = 0
+j | 1 + 2
+! flag
+i == 7

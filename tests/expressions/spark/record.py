@@ -28,6 +28,7 @@ SETTINGS = {
 
 def answer(spark, kind, sql):
     """Values are for each row, each group or the whole table. A failure is {"error": its class}."""
+    sql += "\n"  # It may end in a comment.
     if kind == "select":
         whole, parts = sql, [sql]
     elif kind == "aggregate":

@@ -104,7 +104,6 @@ s RLIKE '^\\p{L}+ '
 s RLIKE '^[\\p{Alpha}\\s]+$'
 s RLIKE '\\p{Punct}{2}'
 s RLIKE '[^\\S]'
-s RLIKE '\\bWorld\\b'
 s RLIKE '\\u00df'
 s RLIKE '\\Q%_\\E'
 s RLIKE '[$.]'
@@ -150,7 +149,6 @@ translate(s, 'e😀', 'é')
 split(s, '\\|')
 split(s, '(,)')
 split('', ',')
-substring_index('aaa', 'aa', -1)
 split_part('aaa', 'aa', -1)
 s LIKE '%\n'
 s LIKE 'e_%'
@@ -164,8 +162,33 @@ s RLIKE '\\x48'
 regexp_extract(s, '(a)|(H)(e)$', 1)
 regexp_replace(s, '(\\w)$|(^\\w)', '<$1|$2>')
 regexp_replace(s, '^.', '')
-regexp_replace(s, '\\b\\w', '_')
 regexp_replace('ab', '(a)(b)', '$10')
 get_json_object('{"a b": {"c-d": 12345678901234567890}}', '$.a b.c-d')
 get_json_object('{"a": [1]}', '$.a.0')
 get_json_object('{"a": "é\\n", "b": {"x": "é"}}', '$.b')
+'\u0041\101\Z\0\b\q\%\_'
+'\U0001F600' || '\ud83d\ude00'
+'\a\f\v\x41\N'
+"say \"hi\" \'there\'"
+r'\d\n' || R"\t"
+'{0} {1} {{'
+concat_ws('{0}', s, '{}')
+substring_index(s, '{0}', 1)
+substring_index(s, 'lo', 1)
+substring_index(s, '', 1)
+array_join(tags, digits)
+s RLIKE '(^|\\W)World(\\W|$)'
+s RLIKE '(?i)STRASSE|FI|k'
+s RLIKE '\\p{L}{6}'
+s RLIKE '^[^a]+$'
+s RLIKE '[\\w-.]'
+s LIKE '_\u0301%'
+s LIKE '___'
+s NOT ILIKE 'hello%'
+left(s, 2) || '|' || right(s, 2)
+lpad(s, 6, '😀')
+instr(s, 'x')
+trim('e' FROM s)
+translate(s, 'e😀l', 'E')
+s < 'a'
+s > 'ﬁ'

@@ -161,7 +161,6 @@ unix_millis(stamp)
 from_utc_timestamp(ntz, 'Asia/Tokyo')
 date_trunc('day', stamp)
 date_format(stamp, 'HH')
-to_date(ntz, 'yyyy')
 to_timestamp(ts, 'yyyy')
 to_date(i)
 try_to_timestamp(i)
@@ -172,3 +171,13 @@ stamp + INTERVAL 1 DAY
 extract(HOUR FROM d)
 extract(YEAR FROM stamp)
 hour(ts) IN (0, 1, 2) AND dayofweek(ts) = 1
+INTERVAL 2 HOURS + stamp
+stamp - INTERVAL 90 MINUTES
+'2024-01-31' + INTERVAL 1 DAY
+1 + d
+unix_micros(ntz)
+extract(DAYOFWEEK FROM ts)
+extract(QUARTER FROM ts)
+extract(MONTH FROM d)
+extract(DAY FROM ts)
+extract(MINUTE FROM ntz)
