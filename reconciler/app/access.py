@@ -1,22 +1,23 @@
 """The installation as one caller may see it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from pydantic_core import from_json
 
-from reconciler.app import alerts
+from reconciler.app import alerts, confinement, managed
 from reconciler.app.api import Reconciler
 from reconciler.model.access import Caller, ForbiddenError
 from reconciler.model.alerts import Alert, Silence
 from reconciler.model.errors import NotFoundError
+from reconciler.model.monitor import MonitorSpec
 from reconciler.model.runs import Refresh
 from reconciler.planning.stored import StoredMonitor
 from reconciler.store import audit, monitors
 from reconciler.store.audit import AuditEntry, AuditFilter
 
 # The audit log's other kinds have names of their own, which a monitor may happen to share.
-_ABOUT_A_MONITOR = ("monitor", "refresh", "check", "alert", "silence", "ack", "rule")
+_ABOUT_A_MONITOR = ("monitor", "refresh", "check", "gate", "alert", "silence")
 
 
 @dataclass(frozen=True)
@@ -44,17 +45,32 @@ class Access:
                 raise
             if self.caller.covers(name):  # without the suggestion, which may be a hidden name
                 raise NotFoundError(f"There is no monitor named '{name}'.") from None
-            raise self.beyond_limits(f"'{name}'") from None
+            raise self.caller.beyond_limits(f"'{name}'") from None
         if not self.sees(found):
-            raise self.beyond_limits(f"'{name}'")
+            raise self.caller.beyond_limits(f"'{name}'")
         return found
+
+    def create(self, name: str, spec: MonitorSpec) -> StoredMonitor:
+        confinement.check(self.caller, name, spec)
+        return managed.create(self.reconciler, name, spec)
+
+    def update(self, name: str, edit: Callable[[MonitorSpec], MonitorSpec]) -> StoredMonitor:
+        def confined(present: MonitorSpec) -> MonitorSpec:
+            spec = edit(present)
+            confinement.check(self.caller, name, spec, present)
+            return spec
+
+        return managed.update(self.reconciler, self.monitor(name).name, confined)
+
+    def delete(self, name: str) -> None:
+        managed.delete(self.reconciler, self.monitor(name).name)
 
     def refresh(self, refresh_id: int) -> Refresh:
         found = self.reconciler.get_refresh(refresh_id)
         try:
             self.monitor(found.monitor)
         except ForbiddenError:
-            raise self.beyond_limits(f"refresh {refresh_id}") from None
+            raise self.caller.beyond_limits(f"refresh {refresh_id}") from None
         return found
 
     def alerts(
@@ -88,11 +104,6 @@ class Access:
             wanted = replace(wanted, names=names, kinds=_ABOUT_A_MONITOR)
         with self.reconciler.database.read() as session:
             return audit.entries(session, wanted, limit)
-
-    def beyond_limits(self, what: str) -> ForbiddenError:
-        return ForbiddenError(
-            f"The token '{self.caller.name}' is limited to some monitors and does not cover {what}."
-        )
 
     def _chosen(self, name: str | None) -> list[StoredMonitor] | None:
         """None stands for all."""

@@ -27,6 +27,8 @@ def read(
     granularity: str | None,
     since: datetime | None,
     last: int | None,
+    offset: int,
+    limit: int | None,
 ) -> pa.Table:
     with workspace.database.read() as session:
         monitor = monitors.get(session, name)
@@ -52,7 +54,21 @@ def read(
             and len(starts := pc.struct_field(keys["window"], "start").unique().drop_null()) > last
         ):
             between = {"window.start": (starts.sort()[-last].as_py(), None)}
-    return _in_order(table.read(None, equal, between), monitor.spec)
+    windows = {}
+    if limit is not None:
+        starts, offset = _windows_of(table.read(["window"], equal, between), offset, limit)
+        windows["window.start"] = starts
+    return _in_order(table.read(None, equal | windows, between), monitor.spec).slice(offset, limit)
+
+
+def _windows_of(keys: pa.Table, offset: int, limit: int) -> tuple[list[datetime | None], int]:
+    """The starts of the windows that hold these rows, and the rows' offset within those."""
+    starts = pa.table({"start": pc.struct_field(keys["window"], "start")})
+    starts = starts.sort_by([("start", "ascending", "at_start")])["start"]
+    wanted = starts.slice(offset, limit).unique().to_pylist()
+    if wanted and wanted[0] is not None:  # the baseline's rows have no window, and come first
+        offset -= pc.index(starts, starts[offset]).as_py()
+    return wanted, offset
 
 
 def _slice(spec: MonitorSpec, wanted: str | None) -> dict[str, str | None]:

@@ -41,10 +41,21 @@ class Caller:
         ranks = list(Role)
         return ranks.index(self.role) >= ranks.index(role)
 
+    def require(self, role: Role) -> None:
+        if not self.may(role):
+            raise ForbiddenError(
+                f"This needs the role {role}, and the token '{self.name}' has {self.role}."
+            )
+
     def covers(self, name: str, owner: str | None = None) -> bool:
         if not self.limited or owner in self.owners:
             return True
         return any(fnmatchcase(name, pattern) for pattern in self.monitors)
+
+    def beyond_limits(self, what: str) -> ForbiddenError:
+        return ForbiddenError(
+            f"The token '{self.name}' is limited to some monitors and does not cover {what}."
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

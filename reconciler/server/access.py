@@ -22,14 +22,11 @@ class Needs:
 
     def __call__(self, request: Request) -> Access:
         caller: Caller = request.state.caller
-        if not caller.may(self.role):
-            raise ForbiddenError(
-                f"This needs the role {self.role}, and the token '{caller.name}' has {caller.role}."
-            )
+        caller.require(self.role)
         access = Access(caller, request.app.state.reconciler.acting_as(f"token {caller.name}"))
         if caller.limited and not self.filters:
             if "name" not in request.path_params:
-                raise access.beyond_limits("the installation as a whole")
+                raise caller.beyond_limits("the installation as a whole")
             access.monitor(request.path_params["name"])
         return access
 

@@ -2,12 +2,16 @@
 
 from importlib.metadata import version
 
+from anyio import CapacityLimiter
 from fastapi import Depends, FastAPI
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.gzip import GZipMiddleware
 
 from reconciler.app.api import Reconciler
 from reconciler.app.identity import Identities
-from reconciler.server import access, dashboard, errors, guard, health, login
+from reconciler.server import access, api, dashboard, databricks, errors, guard, health, login
+
+PARALLEL_CHECKS = 4
 
 
 def create_app(
@@ -23,12 +27,16 @@ def create_app(
         redoc_url=None,
     )
     app.state.reconciler = reconciler
+    app.state.check_threads = CapacityLimiter(PARALLEL_CHECKS)
     identities = Identities(reconciler, admin_token)
+    app.add_middleware(GZipMiddleware, compresslevel=1)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=guard.MAX_BODY_BYTES)
     app.add_middleware(guard.Guard, identities=identities)  # the last one added runs first
     errors.install(app)
 
     app.include_router(health.router(reconciler, vitals))
     app.include_router(login.router(identities))
+    app.include_router(api.router())
+    app.include_router(databricks.router())
     app.include_router(dashboard.router())
     return app

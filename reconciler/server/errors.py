@@ -1,6 +1,7 @@
 """Errors as responses: a page for a browser, and for programs the body that Databricks sends.
 
-The Databricks SDK retries 429 and 503 for minutes, POSTs included, so we send neither.
+For minutes, and POSTs too, the Databricks SDK retries 429, 503 and whatever says "Unexpected
+error". So we send none of these.
 """
 
 import logging
@@ -76,6 +77,7 @@ def _complaints(error: RequestValidationError) -> str:
         else f"{format_field(each['loc'][1:]) or each['loc'][0]}: "
         + each["msg"].removeprefix("Value error, ")
         for each in error.errors()[:_MOST_COMPLAINTS]
+        if each["type"] != "default_factory_not_called"  # it only follows from another
     )
 
 
@@ -85,4 +87,5 @@ def _respond(
     message = message.encode(errors="replace").decode()  # it may quote a lone surrogate from JSON
     if is_browsing(request):
         return HTMLResponse(rendering.error_page(status, message), status, headers)
+    message = message.replace("Unexpected error", "unexpected error")  # a library's words
     return JSONResponse({"error_code": code, "message": message}, status, headers)

@@ -20,11 +20,13 @@ class MetricOperations(Workspace):
         granularity: str | None = None,
         since: datetime | None = None,
         last: int | None = None,
+        offset: int = 0,
+        limit: int | None = None,
     ) -> "pa.Table":
         """Rows of the monitor's profile table, or of its drift table, oldest window first.
 
         `slice` is a slicing expression, `expression=value`, or None for the whole table alone.
-        `last` keeps only that many of the newest window starts.
+        `last` keeps only that many of the newest window starts. `offset` and `limit` count rows.
         """
         from reconciler.app import metric_rows
 
@@ -37,4 +39,6 @@ class MetricOperations(Workspace):
             granularity=granularity,
             since=since,
             last=last,
+            offset=offset,
+            limit=limit,
         )

@@ -1,4 +1,4 @@
-"""Tokens for the HTTP API, and the browsers that have logged in with one."""
+"""Tokens for the HTTP API, the browsers that have logged in, and the ids that it hands out."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -23,4 +23,9 @@ def upgrade() -> None:
         sa.Column("digest", sa.String, primary_key=True),
         sa.Column("token", sa.String, sa.ForeignKey("tokens.name", ondelete="CASCADE")),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+    )
+    op.create_table(
+        "object_ids",
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("name", sa.String, nullable=False),
     )

@@ -1,0 +1,57 @@
+"""The gate, and what rules have found."""
+
+from datetime import datetime
+from functools import partial
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import APIRouter, Request
+
+from reconciler.model.rule_results import Check, RuleResult
+from reconciler.server.access import Operator, Viewer
+from reconciler.server.api.bodies import Body, Values
+from reconciler.server.paging import Page, Paging
+
+routes = APIRouter(prefix="/monitors/{name}", tags=["rules"])
+
+
+class CheckRequest(Body):
+    at: datetime | None = None
+    rules: list[str] = []
+    samples: int = 0
+    dry_run: bool = False
+
+
+class Acknowledgement(Body):
+    reason: str
+    rules: list[str] = []
+    version: int | None = None
+
+
+@routes.post("/check", response_model=Check)
+async def check(
+    request: Request, access: Operator, name: str, body: CheckRequest | None = None
+) -> Values:
+    """Judge the table now, and answer when that is done. A check that blocks is still a 200.
+
+    An `at` without a zone is on the monitor's clock. A `dry_run` uses the daemon's spec files.
+    """
+    body = body or CheckRequest()
+    if body.dry_run and access.caller.limited:
+        raise access.caller.beyond_limits("the spec files, which a dry run reads")
+    # Checks are long, so they get threads of their own and leave the shared ones to other routes.
+    threads: CapacityLimiter = request.app.state.check_threads
+    work = partial(access.reconciler.check, name, **dict(body))
+    return Values(await to_thread.run_sync(work, limiter=threads))
+
+
+@routes.post("/ack")
+def ack(access: Operator, name: str, body: Acknowledgement) -> dict[str, list[RuleResult]]:
+    """Release what blocks the gate. The answer lists that under `released`."""
+    released = access.reconciler.ack(name, body.reason, rules=body.rules, version=body.version)
+    return {"released": released}
+
+
+@routes.get("/rule-results", response_model=Page[RuleResult])
+def list_rule_results(access: Viewer, paging: Paging, name: str, rule: str | None = None) -> Values:
+    """Each rule's latest verdicts or, for one `rule`, its last 1,000, oldest first."""
+    return Values(paging.of_all(access.reconciler.rule_results(name, rule)))
