@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from reconciler.loader import bundles
+from reconciler.loader.allowance import Allowance
 from reconciler.loader.declarations import Declarations
 from reconciler.loader.drafts import ANY_KEY, Draft, as_one
 from reconciler.loader.files import WHOLE_DIRECTORY
@@ -20,7 +21,7 @@ from reconciler.model.errors import BindError, did_you_mean
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.notifications import ChannelSpec, SpecNotifications
 from reconciler.model.origins import Origin, PlacedDict
-from reconciler.model.problems import Problem
+from reconciler.model.problems import Problem, SpecError
 from reconciler.model.rules import RuleSpec
 
 T = TypeVar("T")
@@ -41,19 +42,27 @@ def load(
     declarations.read(Path(specs_dir))
     if WHOLE_DIRECTORY not in declarations.broken_files:
         target = declarations.choose_target(target)
-    if WHOLE_DIRECTORY in declarations.broken_files:
-        broken = frozenset(declarations.broken_files)
-        return Desired(target=target, problems=tuple(declarations.problems), broken_files=broken)
-    if target:
-        declarations.apply_target(target)
-    filler = Variables(declarations, target, variables or {})
-    return _Assembly(declarations, filler).desired(Path(specs_dir).absolute(), target)
+    if WHOLE_DIRECTORY not in declarations.broken_files:
+        if target:
+            declarations.apply_target(target)
+        allowance = Allowance()
+        filler = Variables(declarations, target, variables or {}, allowance)
+        try:
+            assembly = _Assembly(declarations, filler, allowance)
+            return assembly.desired(Path(specs_dir).absolute(), target)
+        except SpecError as too_large:
+            declarations.problems += too_large.problems
+    broken = frozenset((*declarations.broken_files, WHOLE_DIRECTORY))
+    return Desired(target=target, problems=tuple(declarations.problems), broken_files=broken)
 
 
 class _Assembly:
     """Builds each kind of thing after the kinds that it may refer to."""
 
-    def __init__(self, declarations: Declarations, variables: Variables) -> None:
+    def __init__(
+        self, declarations: Declarations, variables: Variables, allowance: Allowance
+    ) -> None:
+        self._allowance = allowance
         self._declarations = declarations
         self._variables = variables
         self._problems: list[Problem] = []
@@ -151,6 +160,8 @@ class _Assembly:
         *within, name = draft.origin.path
         if within[0] != "targets" or "table_name" in draft.value:
             return False
+        if self._declarations.broken_files:  # One of them may well declare it.
+            return True
         hint = did_you_mean(str(name), self._declarations.sections["monitors"].keys() - {name})
         draft.refuse(f"There is no monitor '{name}' to override.{hint}")
         return True
@@ -164,6 +175,7 @@ class _Assembly:
             if rule_set := self._rule_sets.look_up(draft, at, name):
                 shared += rule_set.rules
                 sets.append(self._rule_sets.origins[name])
+        self._allowance.spend(shared, draft.origin)
         if not all(isinstance(name, str) and name for name in joined("rule_sets", draft.value)):
             draft.refuse("Expected the names of rule sets.", ("rule_sets",))
         draft.value.pop("rule_sets", None)

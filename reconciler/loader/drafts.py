@@ -58,7 +58,7 @@ class Draft:
 
     def fill(self, variables: Variables, optional: Iterable[str] = ()) -> list[str]:
         """Fill in variables. Returns the optional fields that could not be, and were dropped."""
-        filled = variables.fill(self.value)
+        filled = variables.fill(self.origin)
         self.value = filled.value
         self.fed_by |= filled.files
         dropped = [name for name in optional if filled.failures.pop((name,), None)]

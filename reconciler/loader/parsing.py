@@ -23,6 +23,7 @@ from reconciler.model.origins import Place, PlacedDict, PlacedList
 from reconciler.model.problems import Problem
 
 MAX_DEPTH = 32
+MAX_TEXT = 100_000
 MAX_VALUES = 1_000_000
 CHARACTERS_A_VALUE = 64
 """Long text counts as several values, or a few aliases of it could fill the memory."""
@@ -42,6 +43,8 @@ _HINTS = (
     (r"[{\[][^\"']*\$[{\[]", f"Inside {{ }} or [ ], ${{ and $[ end a value. {_QUOTE_IT}"),
     (r"(:|-) +([>|].*\w|[*%@`]|\{\{)", f"YAML reads its first character as syntax. {_QUOTE_IT}"),
     (r": +\".*\\", "Within double quotes a backslash is an escape. Use single quotes."),
+    (r"^[\s-]*\w+: +[^\s\"'{\[][^#]*: ", f"A colon and a space start a mapping. {_QUOTE_IT}"),
+    (r"^[\s-]*\w+: +('[^']*'|\"[^\"]*\") +[^\s#]", "Quotes must enclose the whole value."),
 )
 
 
@@ -104,6 +107,8 @@ class _Builder:
     def _content(self, event: Any, depth: int) -> Any:
         if type(event) is ScalarEvent:
             text = event.value
+            if len(text) > MAX_TEXT:
+                raise _RefusedError(f"This is over the limit of {MAX_TEXT:,} characters.", event)
             self._size += 1 + len(text) // CHARACTERS_A_VALUE
             return None if text in _NULLS and event.implicit[0] else text
         self._grow(1, depth + 1, event)
@@ -210,7 +215,9 @@ def _syntax_problem(error: yaml.MarkedYAMLError, content: bytes, file: str) -> P
     if "nesting depth" in message:  # libyaml reads ahead, and may get there first.
         message = _TOO_DEEP.rstrip(".")
     # The parser often stumbles one line after the cause.
-    suspects = [*numbers, max(numbers[0] - 1, 1)]
-    texts = [lines[number - 1][:500].decode(errors="replace") for number in suspects]
-    hints = (hint for text in texts for pattern, hint in _HINTS if re.search(pattern, text))
-    return Problem(f"{message}. {next(hints, '')}".strip(), file, numbers[0])
+    for number in (*numbers, max(numbers[0] - 1, 1)):
+        text = lines[number - 1][:500].decode(errors="replace")
+        for pattern, hint in _HINTS:
+            if re.search(pattern, text):
+                return Problem(f"{message}. {hint}", file, number)
+    return Problem(f"{message}.", file, numbers[0])

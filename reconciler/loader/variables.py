@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reconciler.loader import bundles
+from reconciler.loader.allowance import Allowance
 from reconciler.loader.declarations import Declarations
-from reconciler.loader.parsing import CHARACTERS_A_VALUE, MAX_VALUES
 from reconciler.model.errors import did_you_mean
-from reconciler.model.origins import PlacedDict, PlacedList
+from reconciler.model.origins import Origin, PlacedDict, PlacedList
 from reconciler.model.problems import FieldPath, Problem
 from reconciler.model.secrets import REFERENCE
 
@@ -28,6 +28,7 @@ class _UnfilledError(Exception):
 
 @dataclass
 class Filled:
+    origin: Origin
     value: Any = None
     failures: dict[FieldPath, str] = field(default_factory=dict)
     """The fields that keep a placeholder, each with the reason."""
@@ -37,7 +38,11 @@ class Filled:
 
 class Variables:
     def __init__(
-        self, declarations: Declarations, target: str | None, overrides: Mapping[str, str]
+        self,
+        declarations: Declarations,
+        target: str | None,
+        overrides: Mapping[str, str],
+        allowance: Allowance,
     ) -> None:
         self._declared = declarations.sections["variables"]
         self._targets = declarations.targets
@@ -50,12 +55,12 @@ class Variables:
             if name.startswith(ENVIRONMENT_PREFIX)
         }
         self._used: set[str] = set()
-        self._size = 0
+        self._allowance = allowance
 
-    def fill(self, value: Any) -> Filled:
+    def fill(self, origin: Origin) -> Filled:
         """A copy of the fields of a monitor, catalog or channel, with the variables' values."""
-        filled = Filled()
-        filled.value = self._fill(value, (), (), filled)
+        filled = Filled(origin)
+        filled.value = self._fill(origin.value, (), (), filled)
         return filled
 
     def unknown_overrides(self) -> Iterator[Problem]:
@@ -64,8 +69,7 @@ class Variables:
             yield Problem(message + did_you_mean(name, self._declared))
 
     def _fill(self, value: Any, path: FieldPath, chain: tuple[str, ...], filled: Filled) -> Any:
-        if chain:
-            self._count(value)
+        self._allowance.spend(value, filled.origin)
         if isinstance(value, str):
             try:
                 return self._fill_text(value, path, chain, filled) if "${" in value else value
@@ -77,8 +81,7 @@ class Variables:
         if isinstance(value, PlacedDict):
             mapping = value.copy()
             for key, item in value.items():
-                if chain or type(item) is not str or "${" in item:
-                    mapping[key] = self._fill(item, (*path, key), chain, filled)
+                mapping[key] = self._fill(item, (*path, key), chain, filled)
             return mapping
         if isinstance(value, PlacedList):
             items = PlacedList()
@@ -131,7 +134,8 @@ class Variables:
     def _variable(
         self, dotted: str, path: FieldPath, chain: tuple[str, ...], filled: Filled
     ) -> Any:
-        name, *steps = dotted.split(".")
+        name, *steps = parts = dotted.split(".")
+        self._allowance.spend(parts, filled.origin)
         if name in chain:
             raise _UnfilledError(f"Variables go in a circle: {' -> '.join((*chain, name))}.")
         if len(chain) == MAX_CHAIN:
@@ -162,8 +166,3 @@ class Variables:
             message = f"The variable '{name}' has no value. Pass --var {name}=VALUE{choice}."
             raise _UnfilledError(message)
         raise _UnfilledError(f"There is no variable '{name}'.{did_you_mean(name, self._declared)}")
-
-    def _count(self, value: Any) -> None:
-        self._size += 1 + (len(value) // CHARACTERS_A_VALUE if isinstance(value, str) else 0)
-        if self._size > MAX_VALUES:
-            raise _UnfilledError(f"Variables expand past the limit of {MAX_VALUES:,} values.")

@@ -11,6 +11,7 @@ from reconciler.model.errors import did_you_mean
 T = TypeVar("T")
 
 _NAME = re.compile(r"\w[\w.-]{0,127}")
+_WORDS_AND_COMMAS = re.compile(r"[\w .-]+(,[\w .-]*)+")
 
 
 class Spec(BaseModel):
@@ -63,6 +64,10 @@ class _OneOrMany:
     def _as_list(value: object) -> object:
         if value is None:
             return ()
+        if isinstance(value, str) and _WORDS_AND_COMMAS.fullmatch(value):
+            raise ValueError(
+                f"Write several values as a list, [{value}], or one with a comma as ['{value}']."
+            )
         return value if isinstance(value, list | tuple) else (value,)
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:

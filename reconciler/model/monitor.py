@@ -30,6 +30,7 @@ MAX_SLICING_EXPRS = 50
 PROFILE_KINDS = ("snapshot", "time_series", "inference_log")
 
 _METRIC_FIELDS = {*PROFILE_KINDS, "timezone", "columns", "slicing_exprs", "custom_metrics"}
+_QUOTED = re.compile(r"""(['"`])(?:\\.|(?!\1)[^\\])*+\1""")
 
 
 def _unless_built(value: object, validate: Callable[[object], RuleSpec]) -> RuleSpec:
@@ -153,11 +154,28 @@ class MonitorSpec(Spec):
             raise ValueError(f"A monitor has at most {MAX_SLICING_EXPRS} slicing expressions.")
         return expressions
 
+    @field_validator("slicing_exprs")
+    @classmethod
+    def _not_cut_at_a_comma(cls, expressions: tuple[str, ...]) -> tuple[str, ...]:
+        for expression in expressions[:-1]:
+            code = _QUOTED.sub("", expression)
+            if code.count("(") > code.count(")"):
+                raise ValueError(
+                    f"'{expression}' lacks a ')'. Inside [ ], a comma ends a value: "
+                    "put an expression that has commas in quotes."
+                )
+        return expressions
+
     @field_validator("starting_timestamp", mode="before")
     @classmethod
     def _from_iso(cls, value: object) -> object:
         # Pydantic would read 20260131 as seconds since 1970.
-        return datetime.fromisoformat(value.strip()) if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        try:
+            return datetime.fromisoformat(re.sub(" ?UTC$", "Z", value.strip()))
+        except ValueError:
+            raise ValueError(f"Write '{value}' as 2026-01-31 or 2026-01-31T08:00Z.") from None
 
     @field_validator("starting_timestamp")
     @classmethod

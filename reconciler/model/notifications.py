@@ -25,6 +25,19 @@ def _check_callback(callback: str) -> str:
     return callback
 
 
+def _check_template(template: str) -> str:
+    from jinja2 import Environment, TemplateSyntaxError
+
+    try:
+        Environment().parse(template)
+    except TemplateSyntaxError as error:
+        raise ValueError(f"This is not a Jinja template: {error.message}") from None
+    except RecursionError:
+        raise ValueError("This template is nested too deeply.") from None
+    return template
+
+
+Template = Annotated[Text, AfterValidator(_check_template)]
 Email = Annotated[Text, AfterValidator(_check_email)]
 Callback = Annotated[Text, AfterValidator(_check_callback)]
 
@@ -68,8 +81,8 @@ class Recipients(Spec):
         default=(),
         description="Python functions as 'module:function', allowed by --callback-module.",
     )
-    title: Text | None = Field(default=None, description="A Jinja template for the title.")
-    body: Text | None = Field(default=None, description="A Jinja template for the text.")
+    title: Template | None = Field(default=None, description="A Jinja template for the title.")
+    body: Template | None = Field(default=None, description="A Jinja template for the text.")
 
     def __bool__(self) -> bool:
         return bool(self.channels or self.email_addresses or self.callbacks)

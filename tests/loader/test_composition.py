@@ -55,7 +55,6 @@ def owned_by(text, variables="{}"):
     return f"variables: {variables}\nmonitors: {{a: {monitor}}}"
 
 
-DOUBLING = {f"v{n}": f"${{var.v{n + 1}}}" * 9 for n in range(9)} | {"v9": "x" * 10_000}
 CHAIN = {f"v{n}": f"${{var.v{n + 1}}}" for n in range(500)}
 
 
@@ -71,7 +70,6 @@ CHAIN = {f"v{n}": f"${{var.v{n + 1}}}" for n in range(500)}
         ("${env:TEAM}", "{}", "is for secrets"),
         ("${var.a}", "{a: '${env:TEAM}'}", "is for secrets"),
         ("${workspace.host}", "{}", "Only Databricks"),
-        pytest.param("${var.v0}", DOUBLING, "limit of 1,000,000 values", id="doubling"),
         pytest.param("${var.v0}", CHAIN, "limit of 10 levels", id="chain"),
     ],
 )

@@ -39,7 +39,8 @@ def test_all_errors_come_at_once_with_file_line_field_and_suggestion(tmp_path):
         "a.yaml:12: monitors.orders.time_series.granularities[1]: 'dya' is not a unit of time. "
         "Did you mean 'day'?",
         "a.yaml:13: monitors.orders.retries: Expected a whole number, not 'many'.",
-        "a.yaml:14: monitors.orders.rule_sets: There is no rule set 'basic'. Did you mean 'basics'?",
+        "a.yaml:14: monitors.orders.rule_sets: There is no rule set 'basic'. "
+        "Did you mean 'basics'?",
         "a.yaml:16: monitors.orders.rules[0].colunm: Unknown field. Did you mean 'column'?",
         "a.yaml:18: monitors.orders.notifications.on_alert.channels[0]: There is no channel "
         "'oncal'. Did you mean 'oncall'?",

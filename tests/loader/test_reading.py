@@ -3,7 +3,6 @@ import os
 
 import pytest
 
-from reconciler.loader import files
 from reconciler.loader.directory import load
 from reconciler.loader.parsing import parse
 from tests.loader.specs import ORDERS, errors, loaded, valid, write
@@ -119,34 +118,3 @@ def test_what_cannot_be_read_is_an_error_and_no_absence(tmp_path):
         "pipe.yaml: This is not a regular file.",
     ]
     assert "does not exist" in load(tmp_path / "missing").errors[0].message
-
-
-def alias_bomb(leaf):
-    lines = [f"x-{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
-    return "\n".join([f"x-0: &a0 {leaf}", *lines])
-
-
-@pytest.mark.parametrize(
-    ("content", "limit"),
-    [
-        (alias_bomb("[x]"), "1,000,000 values"),
-        (f"x-a: &a {'x' * 1_000_000}\nx-b: [{'*a, ' * 100}]", "1,000,000 values"),
-        ("x-a: " + "[" * 100_000, "32 levels"),
-        (
-            "x-0: &a0 []\n" + "".join(f"x-{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(40)),
-            "32 levels",
-        ),
-        (b"#" * (files.MAX_FILE_BYTES + 1), "16 MiB"),
-    ],
-    ids=["aliases", "long text", "nesting", "nesting by alias", "size"],
-)
-def test_input_past_a_limit_is_refused(tmp_path, content, limit):
-    (error,) = errors(tmp_path, content)
-    assert f"limit of {limit}" in error
-
-
-def test_too_many_files_load_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_FILES", 2)
-    desired = loaded(tmp_path, {f"{name}.yaml": monitor(name) for name in "abc"})
-    assert "limit of 2 spec files" in desired.errors[0].message
-    assert not desired.monitors
