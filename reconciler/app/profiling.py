@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from tempfile import TemporaryDirectory
 
@@ -15,7 +15,7 @@ from reconciler.engine import refresh as engine
 from reconciler.engine.archive import DRIFT, PROFILE, Archive
 from reconciler.engine.tasks import open_executor
 from reconciler.lake.location import Location
-from reconciler.lake.snapshot import Snapshot, open_snapshot
+from reconciler.lake.snapshot import Snapshot, on_latest
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.runs import Trigger
 from reconciler.store import manifests
@@ -69,7 +69,7 @@ def profile(
             created_at=monitor.created_at,
             now=datetime.now(UTC),
             snapshot=snapshot,
-            baseline=_baseline(locations),
+            baseline=None,
             archive=archive,
             executor=executor,
             progress=run.progress,
@@ -78,7 +78,7 @@ def profile(
             discard_history=discard_history,
             by_commit=run.trigger is Trigger.DATA_CHANGE,
         )
-        outcome = engine.refresh(request, in_force)
+        outcome = _refresh(request, locations.baseline, in_force)
     return Profiled(**vars(outcome), monitor_id=monitor.id, archive=archive)
 
 
@@ -93,10 +93,17 @@ def preview(
     """A first profile of the table in a temporary folder, for dry runs. Only `rows` applies."""
     with TemporaryDirectory() as folder, open_executor(workspace.cluster) as executor:
         archive = Archive(*map(Location(folder).child, ("summaries", PROFILE, DRIFT)))
-        now, baseline = datetime.now(UTC), _baseline(locations)
-        request = engine.Request(spec, 0, created_at, now, snapshot, baseline, archive, executor)
-        yield Profiled(**vars(engine.refresh(request, None)), monitor_id=0, archive=archive)
+        now = datetime.now(UTC)
+        request = engine.Request(spec, 0, created_at, now, snapshot, None, archive, executor)
+        outcome = _refresh(request, locations.baseline, in_force=None)
+        yield Profiled(**vars(outcome), monitor_id=0, archive=archive)
 
 
-def _baseline(locations: MonitorLocations) -> Snapshot | None:
-    return open_snapshot(locations.baseline) if locations.baseline else None
+def _refresh(
+    request: engine.Request, baseline: Location | None, in_force: str | None
+) -> engine.Outcome:
+    if baseline is None:
+        return engine.refresh(request, in_force)
+    return on_latest(
+        baseline, lambda table: engine.refresh(replace(request, baseline=table), in_force)
+    )

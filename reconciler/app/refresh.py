@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 from reconciler.app import transitions
 from reconciler.app.runs import Run
 from reconciler.app.workspace import Workspace
-from reconciler.lake.errors import MissingFileError
-from reconciler.lake.snapshot import Snapshot, open_snapshot
+from reconciler.lake.snapshot import Snapshot, on_latest
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.runs import RunState
 from reconciler.notify.messages import tidy
@@ -17,28 +16,18 @@ if TYPE_CHECKING:
     from reconciler.app.judging import Judged
     from reconciler.app.profiling import Profiled
 
-#: How often a refresh starts over because a vacuum took a file from under it.
-MAX_RESTARTS = 3
-
 
 def perform(workspace: Workspace, run: Run, *, full: bool, discard_history: bool) -> None:
     """Take a started run to SUCCESS or SKIPPED, or raise."""
-    snapshot = open_snapshot(run.locations.table)
-    for restarts_left in range(MAX_RESTARTS, -1, -1):
-        try:
-            profiled, judged = _measure(workspace, run, snapshot, full, discard_history)
-            break
-        except MissingFileError:
-            read, snapshot = snapshot, open_snapshot(run.locations.table)
-            moved_on = (read.table_id, read.version) != (snapshot.table_id, snapshot.version)
-            if not (moved_on and restarts_left):
-                raise
+    version, profiled, judged = on_latest(
+        run.locations.table, lambda table: _measure(workspace, run, table, full, discard_history)
+    )
     parts = [part for part in (profiled, judged) if part is not None]
 
     with run.owned() as (steps, row):
         for part in parts:
             part.record(steps.session)
-        row.committed, row.table_version = True, snapshot.version
+        row.committed, row.table_version = True, version
         row.message = tidy(" ".join(part.message for part in parts if part.message))
         if profiled is not None:
             row.rows_read, row.files_read = profiled.rows_read, profiled.files_read
@@ -70,7 +59,7 @@ def perform_queued(workspace: Workspace, monitor_id: int, run_id: int) -> bool:
 
 def _measure(
     workspace: Workspace, run: Run, snapshot: Snapshot, full: bool, discard_history: bool
-) -> "tuple[Profiled | None, Judged | None]":
+) -> "tuple[int, Profiled | None, Judged | None]":
     profiled = judged = None
     if run.monitor.spec.profile:
         from reconciler.app.profiling import profile
@@ -80,4 +69,4 @@ def _measure(
         from reconciler.app.judging import judge
 
         judged = judge(workspace, run, snapshot, profiled)
-    return profiled, judged
+    return snapshot.version, profiled, judged

@@ -40,7 +40,9 @@ class Archive:
         if name and (named := self._read(name)):
             return named
         names = [entry.name for entry in self.storage.list() if _MANIFEST.fullmatch(entry.name)]
-        return next(filter(None, map(self._read, reversed(names))), None)
+        adopted = next(filter(None, map(self._read, reversed(names))), None)
+        # To the state, all of its windows are news.
+        return adopted and adopted.but(monitor_version=None)
 
     def save(self, manifest: Manifest) -> str:
         """Returns its name. The manifest that was last read or written is not written again."""

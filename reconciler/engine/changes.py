@@ -28,6 +28,8 @@ class Changes:
 
     A file that was appended and then compacted is still read by itself, as that reads only its own
     rows. The compactions `after_reading` then bring the ledger up to the live files.
+
+    `departed` files were appended too, but whatever is left of their rows is in rewritten ones.
     """
 
     kept: Array
@@ -35,6 +37,7 @@ class Changes:
     appended: list[DataFile]
     rewritten: list[DataFile]
     after_reading: list[Compaction] = field(default_factory=list)
+    departed: list[DataFile] = field(default_factory=list)
 
     @property
     def only_appends(self) -> bool:
@@ -42,9 +45,12 @@ class Changes:
 
 
 def since(
-    ledger: Array, version: int, snapshot: Snapshot, *, tell_appends: bool, read_dead_files: bool
+    ledger: Array, version: int, snapshot: Snapshot, *, tell_appends: bool, follow_appends: bool
 ) -> Changes:
-    """`tell_appends` asks for rewritten files to be told apart even if nothing was removed."""
+    """`tell_appends` asks for rewritten files to be told apart even if nothing was removed.
+
+    `follow_appends` allows appended files to be read in place of what a compaction made of them.
+    """
     live = ledgers.ids(snapshot.keys)
     new = ~np.isin(live, ledger["file"])
     all_live = bool(np.isin(ledger["file"], live).all())
@@ -61,14 +67,15 @@ def since(
         for file_id, file in zip(ledgers.ids_of(commit.added).tolist(), commit.added, strict=True)
     }
     rows_went = any(commit.changes_data and commit.removed for commit in commits)
-    readable = set(appended) if read_dead_files and not rows_went else set()
+    readable = set(appended) if follow_appends and not rows_went else set()
     at_once, later = _followable(commits, set(ledger["file"].tolist()), readable)
 
+    unseen = np.setdiff1d(np.array(list(appended), np.uint64), ledger["file"])
     ledger = ledgers.compacted(ledger, at_once)
     sources, products = (np.concatenate([live[:0], *(each[i] for each in later)]) for i in (0, 1))
     new = ~np.isin(live, ledger["file"]) & ~np.isin(live, products)
     files = snapshot.files(np.flatnonzero(new))
-    is_append = np.isin(live[new], np.array(list(appended), np.uint64)) | (all_live and not commits)
+    is_append = np.isin(live[new], unseen) | (all_live and not commits)
     dead = sources[~np.isin(sources, ledger["file"]) & ~np.isin(sources, products)]
     stays = np.isin(ledger["file"], live) | np.isin(ledger["file"], sources)
     return Changes(
@@ -77,6 +84,7 @@ def since(
         appended=[appended[file] for file in dead.tolist()] + list(compress(files, is_append)),
         rewritten=list(compress(files, ~is_append)),
         after_reading=later,
+        departed=[appended[file] for file in np.setdiff1d(unseen, np.append(live, dead)).tolist()],
     )
 
 

@@ -1,13 +1,16 @@
 """History outlives retention: trimming a table's old end is not a correction of its metrics."""
 
 import numpy as np
+import pyarrow.compute as pc
 
 from reconciler.engine import ledger as ledgers
 from reconciler.engine import shelf as shelves
 from reconciler.engine.clock import NEVER, Clock
 from reconciler.engine.manifest import Coverage, Manifest, Predecessor
 from reconciler.engine.scanner import Scanner
+from reconciler.lake.output import OutputTable
 from reconciler.lake.selection import WindowRange
+from reconciler.metrics import buffers, segments
 from reconciler.metrics.instants import FIRST_INSTANT, LAST_INSTANT
 from reconciler.metrics.segments import Array
 from reconciler.metrics.windows import Windows
@@ -54,6 +57,24 @@ def predecessor_of(manifest: Manifest) -> Predecessor:
         trimmed=manifest.source.trimmed,
         floors=manifest.floors,
     )
+
+
+def recovered(old: Predecessor, profile: OutputTable, new: Coverage) -> Predecessor:
+    """What the profile table tells of lost summaries: which windows once had more rows than now."""
+    wanted = {"granularity": old.granularities[0], "column_name": ":table", "slice_key": None}
+    rows = profile.read(["window", "count"], wanted)
+    if not len(rows):
+        return old
+    starts, ends = (
+        buffers.values_of(pc.struct_field(rows["window"], edge).combine_chunks())
+        for edge in ("start", "end")
+    )
+    windows, rows_before = new.index["window"], segments.from_sizes(new.index["rows"])
+    present = rows_before[windows.searchsorted(ends)] - rows_before[windows.searchsorted(starts)]
+    index = np.zeros(len(rows), shelves.ENTRY)
+    index["window"] = starts
+    index["earliest"] = np.where(present < rows["count"].to_numpy(), starts, NEVER)
+    return old.but(table_id=new.table_id, index=index)
 
 
 def succeed(

@@ -51,7 +51,19 @@ class Shape(_Record):
     columns: dict[str, tuple[str, str]]
     types: dict[str, str]
     keys: dict[str, tuple[str, str]]
-    dropped: list[str] = []
+    dropped: dict[str, tuple[str, str]] = {}  # older summaries still have these columns
+
+    def after(self, old: Self) -> Self:
+        known = old.dropped | old.columns
+        return self.but(dropped={name: known[name] for name in known if name not in self.columns})
+
+    def is_comparable_to(self, old: Self) -> bool:
+        """Whether their summaries can be merged, whichever files and identities they came from."""
+        return all(
+            mine[name][0] == theirs[name][0]
+            for mine, theirs in ((self.columns, old.dropped | old.columns), (self.keys, old.keys))
+            for name in mine.keys() & theirs.keys()
+        )
 
 
 class Coverage(_Record):
@@ -64,6 +76,7 @@ class Coverage(_Record):
     index: Index = shelves.EMPTY
     unsettled: Starts = NO_WINDOWS  # saved by a refresh that did not finish
     trimmed: Starts = NO_WINDOWS  # their oldest rows have left the table
+    inherited: Starts = NO_WINDOWS  # from a table that stood in this one's place
     total: Index = shelves.EMPTY
     aggregates: Index = shelves.EMPTY  # the custom aggregates of `total`
 
@@ -76,11 +89,20 @@ class Coverage(_Record):
             unsettled=np.union1d(self.unsettled, index["window"]),
         )
 
+    def giving_way_to(self, windows: Array) -> Self:
+        """Without what was inherited for windows in which the table now has rows of its own."""
+        gone = np.intersect1d(self.inherited, windows)
+        return self.but(
+            index=shelves.replaced(self.index, gone, shelves.EMPTY),
+            trimmed=np.setdiff1d(self.trimmed, gone),
+            inherited=np.setdiff1d(self.inherited, gone),
+        )
+
 
 class Predecessor(_Record):
     """Whose rows are in the metric tables while a monitor is being computed anew."""
 
-    table_id: str | None
+    table_id: str | None  # None if only the metric tables are left of it
     timezone: str
     timestamp_path: tuple[str, ...] | None
     granularities: list[str]

@@ -4,7 +4,7 @@ Only new, immutable files are written here. Nothing counts until the caller comm
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -22,7 +22,7 @@ from reconciler.engine.series import Series
 from reconciler.engine.shelf import DamagedSummaryError, Shelf
 from reconciler.engine.tasks import Executor
 from reconciler.engine.timelines import Outdated, Work
-from reconciler.lake.errors import MissingFileError
+from reconciler.lake.errors import MissingFileError, UnreadableTableError
 from reconciler.lake.selection import Replace, WindowRange
 from reconciler.lake.snapshot import Snapshot
 from reconciler.metrics.instants import FIRST_INSTANT
@@ -74,7 +74,8 @@ def refresh(request: Request, in_force: str | None) -> Outcome:
     except DamagedSummaryError as error:
         remark = f"{error} Everything that the table still holds was computed again."
         return _Attempt(request, binding, previous, published, anew=remark).run()
-    except MissingFileError:
+    except (MissingFileError, UnreadableTableError):
+        # A file that has left the table may be vacuumed, or no longer fit the schema.
         if not attempt.read_dead_files:
             raise
         return _Attempt(request, binding, previous, published, dead_files=False).run()
@@ -92,7 +93,7 @@ class _Attempt:
     ) -> None:
         self.request, self.binding, self.previous = request, binding, previous
         self.published, self.anew, self.now = published, anew, micros(request.now)
-        self.may_read_dead_files, self.read_dead_files = dead_files and not request.full, False
+        self.may_read_dead_files, self.read_dead_files = dead_files, False
         self.start = self._continued() or self._begun()
         self.tally = Tally(request.progress, self.start.slices)
         self.shelf = Shelf(request.archive.storage, request.executor, self.tally.heartbeat)
@@ -131,10 +132,14 @@ class _Attempt:
         request, previous = self.request, self.previous
         if previous is None or self.anew or request.discard_history:
             return None
-        source = shapes.carry_on(previous.source, self.binding, request.snapshot)
-        if source is None or previous.settings != request.spec.metrics_hash():
+        if previous.settings != request.spec.metrics_hash():
             return None
-        return previous.but(source=source)
+        if source := shapes.carry_on(previous.source, self.binding, request.snapshot):
+            return previous.but(source=source)
+        source = shapes.inherit(previous.source, self.binding, request.snapshot)
+        if source and previous.monitor_version == request.monitor_version:
+            return previous.but(source=source, floors={})
+        return None
 
     def _begun(self) -> Manifest:
         request, previous, clock = self.request, self.previous, self.binding.clock
@@ -166,9 +171,11 @@ class _Attempt:
             coverage.version,
             scanner.snapshot,
             tell_appends=bool(len(coverage.trimmed)),
-            read_dead_files=self.may_read_dead_files,
+            follow_appends=self.may_read_dead_files and not self.request.full,
         )
-        self.read_dead_files |= bool(changes.after_reading)
+        if not self.may_read_dead_files:
+            return replace(changes, departed=[])
+        self.read_dead_files |= bool(changes.after_reading or changes.departed)
         return changes
 
     def _save(self, source: Coverage) -> None:
@@ -204,12 +211,13 @@ class _Attempt:
         return coverage, changed or not same
 
     def _outdated(self, baseline_changed: bool) -> Outdated:
-        start, previous = self.start, self.previous
+        start = self.start
+        before = (self.previous or start).source
         tables_differ = self.published != {start.sequence}
         profile = (
             tables_differ
             or start.monitor_version != self.request.monitor_version
-            or (previous is not None and previous.source.shape != start.source.shape)
+            or (before.table_id, before.shape) != (start.source.table_id, start.source.shape)
         )
         return Outdated(profile, history=tables_differ, baseline=baseline_changed)
 
@@ -217,8 +225,10 @@ class _Attempt:
         self, manifest: Manifest, clock: Clock, changed: Array, outdated: Outdated
     ) -> tuple[Manifest, Work]:
         superseded: list[WindowRange] = []
-        if manifest.predecessor:
-            superseded, floors = history.succeed(manifest.predecessor, manifest, clock, self.now)
+        if old := manifest.predecessor:
+            if old.table_id is None:
+                old = history.recovered(old, self.request.archive.tables[PROFILE], manifest.source)
+            superseded, floors = history.succeed(old, manifest, clock, self.now)
             manifest = manifest.but(floors=floors)
         manifest, work = timelines.of_series(
             manifest, self.scanner, clock, changed, outdated, self.now

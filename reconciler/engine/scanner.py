@@ -13,10 +13,18 @@ from reconciler.engine import shelf as shelves
 from reconciler.engine.binding import Binding
 from reconciler.engine.scan import Scan, Scanned, Task, check_window_count
 from reconciler.engine.shelf import Shelf
-from reconciler.engine.slicing import MAX_SLICE_VALUES, NoRoomError, Slicer, SliceValues, admit
+from reconciler.engine.slicing import (
+    MAX_SLICE_VALUES,
+    NoRoomError,
+    Slicer,
+    SliceValues,
+    admit,
+    check_model_count,
+)
 from reconciler.engine.tasks import Executor
 from reconciler.lake.files import DataFile, FilePart
 from reconciler.lake.snapshot import Snapshot
+from reconciler.metrics.cells import Segment
 from reconciler.metrics.segments import Array
 
 TASK_BYTES = 32 << 20
@@ -42,6 +50,7 @@ class Tally:
     progress: Callable[[int, int], None]
     admitted: SliceValues = field(default_factory=dict)
     rows: Counter[str] = field(default_factory=Counter)
+    models: set[str | None] = field(default_factory=set)
     files: int = 0
     done: int = 0
     planned: int = 0
@@ -111,10 +120,7 @@ class Scanner:
         tally.planned = start + len(tasks)
         for result in self.executor.map_merged(self.scan(only).summarise, Scanned.merge, tasks):
             for summary in result.summaries:
-                for key in self.binding.slices:
-                    labels = summary.cells.labels
-                    values = [label.slice_value for label in labels if label.slice_key == key]
-                    tally.admitted = admit(tally.admitted, key, values)
+                self._admit(summary.cells.labels)
                 index = np.concatenate([index, self.shelf.hold(summary)])
             ledger.append(result.ledger)
             rows += result.counts
@@ -132,6 +138,16 @@ class Scanner:
         tally.rows += rows if only is None else Counter(read=rows["read"])
         tally.files += len({part.file for task in tasks for part in task.parts})
         return Harvest(index, self._condensed(ledger))
+
+    def _admit(self, labels: Sequence[Segment]) -> None:
+        """A task sees only its own slices and models, so their limits are kept here."""
+        tally = self.tally
+        for key in self.binding.slices:
+            values = [label.slice_value for label in labels if label.slice_key == key]
+            tally.admitted = admit(tally.admitted, key, values)
+        if column := self.binding.model_id:
+            tally.models.update(label.model for label in labels)
+            check_model_count(column.name, len(tally.models))
 
     def _relieved(self, index: Array, keep_bytes: int) -> Array:
         """Merge what is in memory, and write it out unless that made it small enough."""

@@ -29,13 +29,13 @@ class Series:
         self, changes: log.Changes, save: Callable[[Coverage], None]
     ) -> tuple[Coverage, Array]:
         """The new coverage, and the windows that changed."""
-        old = self._old
 
         def save_harvest(harvest: Harvest) -> None:
             ledger = ledgers.updated(changes.kept, harvest.ledger)
-            save(old.plus(harvest.index, ledger, self._scanner.snapshot.version))
+            own = self._old.giving_way_to(harvest.index["window"])
+            save(own.plus(harvest.index, ledger, self._scanner.snapshot.version))
 
-        resumable = changes.only_appends and not len(old.trimmed)
+        resumable = changes.only_appends and np.isin(self._old.trimmed, self._old.inherited).all()
         appended = self._read(changes.appended, save=save_harvest if resumable else None)
         rewritten = self._read(changes.rewritten)
         fresh = np.concatenate([appended.index, rewritten.index])
@@ -43,9 +43,8 @@ class Series:
         ledger = ledgers.updated(changes.kept, appended.ledger, rewritten.ledger)
         ledger = self._narrowed(ledgers.compacted(ledger, changes.after_reading))
 
-        stored = shelves.windows_of(old.index)
-        lost_rows = stored if self._full else ledgers.windows_of(changes.removed, stored)
-        in_doubt = np.union1d(lost_rows, np.intersect1d(old.trimmed, fresh["window"]))
+        old = self._old.giving_way_to(fresh["window"])
+        in_doubt = self._in_doubt(old, changes.removed, fresh)
         if len(in_doubt):
             ledger = history.with_earliest_row(ledger, self._scanner)
         again = np.setdiff1d(in_doubt, history.cut_short(old.index, ledger))
@@ -58,9 +57,11 @@ class Series:
         recomputed = history.recomputable(again, old, present)
         protected = np.setdiff1d(in_doubt, recomputed)
 
-        added = np.concatenate(
-            [appended.index, rewritten.index[~np.isin(rewritten.index["window"], protected)]]
-        )
+        # In a protected window, only rows that were appended are known to be new.
+        mixed = np.intersect1d(protected, rewritten.index["window"])
+        departed = self._read(changes.departed if len(mixed) else [], only=mixed)
+        unmixed = rewritten.index[~np.isin(rewritten.index["window"], mixed)]
+        added = np.concatenate([appended.index, departed.index, unmixed])
         grown = np.setdiff1d(np.union1d(added["window"], old.unsettled), recomputed)
         entries = [
             shelves.in_windows(np.concatenate([old.index, added]), grown),
@@ -74,8 +75,19 @@ class Series:
             index=shelves.replaced(old.index, changed, settled),
             unsettled=changed[:0],
             trimmed=np.setdiff1d(np.union1d(old.trimmed, protected), recomputed),
+            inherited=np.setdiff1d(old.inherited, recomputed),
         )
         return coverage, changed
+
+    def _in_doubt(self, old: Coverage, removed: Array, fresh: Array) -> Array:
+        """The windows that may have lost rows, or may have got trimmed rows back."""
+        stored = shelves.windows_of(old.index)
+        if self._full:
+            return stored
+        lost_rows = ledgers.windows_of(removed, stored)
+        newly_inherited = np.setdiff1d(old.inherited, old.trimmed)
+        refilled = np.intersect1d(old.trimmed, fresh["window"])
+        return np.unique(np.concatenate([lost_rows, newly_inherited, refilled]))
 
     def _read(
         self,

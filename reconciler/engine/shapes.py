@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from reconciler.engine import ledger as ledgers
+from reconciler.engine import shelf as shelves
 from reconciler.engine.binding import Binding
 from reconciler.engine.manifest import Coverage, Shape
 from reconciler.expressions.columns import field_at
@@ -34,8 +35,24 @@ def carry_on(coverage: Coverage | None, binding: Binding, snapshot: Snapshot) ->
         has_values = buffers.bits_of(snapshot.bounds(column.path)[0].is_valid())
         if renamed or column.name in old.dropped or (covered & has_values).any():
             return None
-    dropped = sorted({*old.dropped, *old.columns} - set(new.columns))
-    return coverage.but(shape=new.but(dropped=dropped))
+    return coverage.but(shape=new.after(old))
+
+
+def inherit(coverage: Coverage, binding: Binding, snapshot: Snapshot) -> Coverage | None:
+    """For a table that must be read anew, but whose past summaries are still fit to compare with.
+
+    A time series keeps the windows of a former table until the new one has rows for them.
+    """
+    begun = begin(binding, snapshot)
+    if not begun.shape.is_comparable_to(coverage.shape):
+        return None
+    begun = begun.but(shape=begun.shape.after(coverage.shape))
+    if binding.clock is None:
+        return begun
+    if coverage.table_id == snapshot.table_id or len(coverage.unsettled):
+        return None
+    windows = shelves.windows_of(coverage.index)
+    return begun.but(index=coverage.index, trimmed=coverage.trimmed, inherited=windows)
 
 
 def _shape(binding: Binding, schema: pa.Schema) -> Shape:

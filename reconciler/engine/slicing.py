@@ -54,12 +54,16 @@ class Slicer:
         if (column := self.binding.model_id) is None:
             return Categories(np.zeros(len(rows), np.int64), pa.array([ALL_MODELS]))
         models = Categories.of(take(rows, column.path), self.binding.zone)
-        if len(models.names) > MAX_MODELS:
-            raise ReconcilerError(
-                f"'{column.name}' has more than {MAX_MODELS:,} values. Set model_id_col to the "
-                "column that names the model, not one that identifies a request."
-            )
+        check_model_count(column.name, len(models.names))
         return models.renamed(lambda name: f"({name})" if name == ALL_MODELS else name)
+
+
+def check_model_count(column: str, models: int) -> None:
+    if models > MAX_MODELS:
+        raise ReconcilerError(
+            f"'{column}' has more than {MAX_MODELS:,} values. Set model_id_col to the column that "
+            "names the model, not one that identifies a request."
+        )
 
 
 def admit(admitted: SliceValues, expression: str, values: list[str | None]) -> SliceValues:

@@ -128,7 +128,11 @@ def _data_file(action: dict[str, Any], fields: Mapping[str, pa.Field]) -> DataFi
 def _partition_value(text: str | None, kind: pa.DataType) -> pa.Scalar:
     if not text:
         return pa.scalar(None, kind)
-    if pa.types.is_timestamp(kind):
-        written = pa.timestamp("us", "UTC" if _ZONE.search(text) else None)
-        return pa.scalar(text).cast(written).cast(kind)
-    return pa.scalar(text).cast(kind)
+    try:
+        if pa.types.is_timestamp(kind):
+            written = pa.timestamp("us", "UTC" if _ZONE.search(text) else None)
+            return pa.scalar(text).cast(written).cast(kind)
+        return pa.scalar(text).cast(kind)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        # An overwrite has given the column another type. Only reading this file will fail.
+        return pa.scalar(text)

@@ -2,10 +2,11 @@
 
 import json
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -16,6 +17,7 @@ from deltalake import DeltaTable, exceptions
 from reconciler.lake.bounds import safe_bounds
 from reconciler.lake.errors import (
     LogExpiredError,
+    MissingFileError,
     StorageError,
     TableNotFoundError,
     UnreadableTableError,
@@ -41,6 +43,9 @@ _READER_FEATURES = {
     "variantType-preview",
 }
 _READER_VERSION = 3
+_RESTARTS = 3
+
+Result = TypeVar("Result")
 
 
 def open_snapshot(location: Location, version: int | None = None) -> "Snapshot":
@@ -53,6 +58,19 @@ def open_snapshot(location: Location, version: int | None = None) -> "Snapshot":
         if version is not None and log_storage(location).list():
             raise LogExpiredError(f"Version {version} of {location} is not in its log.") from None
         raise
+
+
+def on_latest(location: Location, work: Callable[["Snapshot"], Result]) -> Result:
+    """Work on one version of a table, and start over on a newer one if a vacuum takes a file."""
+    snapshot = open_snapshot(location)
+    for _ in range(_RESTARTS):
+        try:
+            return work(snapshot)
+        except MissingFileError:
+            read, snapshot = snapshot, open_snapshot(location)
+            if (read.table_id, read.version) == (snapshot.table_id, snapshot.version):
+                raise
+    return work(snapshot)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Commits that land after a refresh has opened the table, and before it has read the files."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -62,3 +63,30 @@ def test_a_table_made_anew_is_not_mixed_with_the_old_one(project, meanwhile):
 
     assert meanwhile(writer).table_version == 0
     assert counts(project.profile("orders")) == {0: 2, 1: 2}
+
+
+def test_a_vacuum_of_the_baseline_moves_the_refresh_to_its_new_version(project, meanwhile):
+    def writer():
+        project.write("baseline", orders([0], each=2), mode="overwrite")
+        project.table("baseline").vacuum(0, dry_run=False, enforce_retention_duration=False)
+
+    project.write("baseline", orders([0]))
+    project.monitor("orders", **DAILY, baseline_table_name=str(project.lake / "baseline"))
+
+    meanwhile(writer)
+
+    drift = project.drift("orders", drift_type="BASELINE", column_name=":table")
+    assert [row["count_delta"] for row in drift] == [6 - 2] * 3
+
+
+def test_refreshes_from_several_processes_take_turns(project):
+    project.write("orders", orders([0, 1]))
+    project.monitor("orders", **DAILY)
+
+    with ThreadPoolExecutor(3) as pool:
+        ended = list(pool.map(lambda _: project.run("refresh", "orders", "--json"), range(3)))
+
+    assert [each.returncode for each in ended] == [0] * 3
+    refreshes = project.api.refreshes("orders")
+    assert sum(refresh.rows_read for refresh in refreshes) == 12
+    assert counts(project.profile("orders")) == {0: 6, 1: 6}

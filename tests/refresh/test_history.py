@@ -2,6 +2,7 @@
 
 import shutil
 
+import pyarrow as pa
 import pytest
 
 from tests.project import Project
@@ -60,6 +61,15 @@ def test_a_table_that_holds_less_than_a_window_loses_no_appended_row(project, th
         project.refresh("orders")
 
     assert counts(project.profile("orders")) == {0: 8}
+
+
+def test_rows_that_came_and_were_trimmed_between_two_refreshes_count(trimmed):
+    trimmed.write("orders", orders([1.6, 1.9], each=1))
+    trim(trimmed, before=1.8)
+
+    trimmed.refresh("orders")
+
+    assert counts(trimmed.profile("orders")) == {0: 6, 1: 8, 2: 6, 3: 6}
 
 
 def test_only_discarding_history_drops_it(trimmed):
@@ -146,6 +156,41 @@ def test_a_table_that_is_made_anew_each_day_has_drift_from_day_to_day(project):
     assert [row["count_delta"] for row in project.drift("orders", column_name=":table")] == [1, 1]
 
 
+def test_a_table_that_is_made_empty_and_then_loaded_counts_nothing_twice(trimmed):
+    shutil.rmtree(trimmed.lake / "orders")
+    trimmed.write("orders", orders([]))
+    trimmed.refresh("orders")
+    assert counts(trimmed.profile("orders")) == {0: 6, 1: 6, 2: 6, 3: 6}
+
+    trimmed.write("orders", orders([2.5, 3], each=1))
+    trimmed.refresh("orders")
+
+    assert counts(trimmed.profile("orders")) == {0: 6, 1: 6, 2: 1, 3: 1}
+
+
+def test_a_table_made_anew_drops_the_windows_within_it_that_it_has_no_rows_for(trimmed):
+    shutil.rmtree(trimmed.lake / "orders")
+    trimmed.write("orders", orders([1, 3], each=2))
+
+    trimmed.refresh("orders")
+
+    assert counts(trimmed.profile("orders")) == {0: 6, 1: 2, 3: 2}
+
+
+@pytest.mark.parametrize("kind", [DAILY, SNAPSHOT], ids=["series", "snapshot"])
+def test_a_table_made_anew_may_give_a_column_another_type(project, kind):
+    project.write("orders", orders([0]))
+    project.monitor("orders", **kind)
+    project.refresh("orders")
+    shutil.rmtree(project.lake)
+    project.write("orders", orders([1]).set_column(3, "amount", pa.array(["much"] * 6)))
+
+    project.refresh("orders")
+
+    rows = project.profile("orders", column_name="amount")
+    assert sorted(row["data_type"] for row in rows) == ["double", "string"]
+
+
 def test_history_is_adopted_after_the_state_was_lost(trimmed, spec):
     trimmed.api.close()
     shutil.rmtree(trimmed.home)
@@ -178,6 +223,19 @@ def test_history_survives_the_loss_of_the_summaries(trimmed):
     assert counts(trimmed.profile("orders")) == {0: 6, 1: 6, 2: 6, 3: 6, 4: 6}
 
 
+def test_corrections_are_still_made_after_the_loss_of_the_summaries(project, spec):
+    project.write("orders", orders(range(3)))
+    project.monitor("orders", **spec)
+    project.refresh("orders")
+    shutil.rmtree(project.root / "metrics" / "_orders_summaries")
+    project.table("orders").delete("id = 7")
+    project.write("orders", orders([0.5], each=1))
+
+    project.refresh("orders")
+
+    assert counts(project.profile("orders")) == {0: 7, 1: 5, 2: 6}
+
+
 def test_a_state_restored_from_a_backup_counts_nothing_twice(trimmed):
     trimmed.api.close()
     shutil.copytree(trimmed.home, trimmed.root / "backup")
@@ -204,3 +262,18 @@ def test_earlier_snapshots_stay_through_a_replace(project):
     project.refresh("orders")
 
     assert versions(project) == [0, 1]
+
+
+def test_a_replace_recomputes_a_trimmed_window_that_is_still_open(project):
+    yearly = {"time_series": {**DAILY["time_series"], "granularities": ["1 year"]}}
+    project.write("orders", orders([100_000, 100_001]))
+    project.monitor("orders", **yearly)
+    project.refresh("orders")
+    trim(project, before=100_001)
+    project.refresh("orders")
+
+    project.monitor("orders", **yearly, slicing_exprs=["region"])
+    project.refresh("orders")
+
+    (row,) = project.profile("orders", column_name=":table", slice_key=None)
+    assert (row["count"], row["monitor_version"]) == (6, 1)

@@ -1,8 +1,8 @@
 import pyarrow as pa
 import pytest
 
-from tests.delta_log import delete_in_place, expire_log
-from tests.refresh.orders import DAILY, SNAPSHOT, counts, day, orders
+from tests.delta_log import add, column, commit, delete_in_place, expire_log, metadata, protocol
+from tests.refresh.orders import DAILY, SNAPSHOT, counts, day, latest, orders
 
 either_kind = pytest.mark.parametrize("spec", [DAILY, SNAPSHOT], ids=["series", "snapshot"])
 
@@ -100,3 +100,31 @@ def test_a_refresh_never_writes_to_the_monitored_table(project):
     project.refresh("orders")
 
     assert listing() == before
+
+
+@either_kind
+def test_dropping_or_widening_a_column_in_the_log_is_no_reason_to_read(project, spec):
+    table, at = project.lake / "orders", column("at", "timestamp")
+    rows = orders([0]).select(["at", "items", "amount"])
+    old = metadata(at, column("items", "integer"), column("amount", "double"))
+    commit(table, protocol("typeWidening"), old, add(table, rows))
+    project.monitor("orders", **spec)
+    project.refresh("orders")
+
+    commit(table, metadata(at, column("items", "long")))
+
+    assert work(project) == (0, 0)
+    types = {row["column_name"]: row["data_type"] for row in latest(project.profile("orders"))}
+    assert types == {":table": None, "at": "timestamp", "items": "bigint"}
+
+
+def test_a_partition_column_may_get_another_type(project):
+    project.write("orders", orders([0]), partition_by=["region"])
+    project.monitor("orders", **DAILY, columns={"exclude": ["region"]})
+    project.refresh("orders")
+    rows = orders([0], each=2).set_column(2, "region", pa.array([1, 2]))
+
+    project.write("orders", rows, "overwrite", schema_mode="overwrite", partition_by=["region"])
+
+    assert work(project) == (2, 2)
+    assert counts(project.profile("orders")) == {0: 2}
