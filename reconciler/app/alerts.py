@@ -1,6 +1,6 @@
 """Listing incidents, and silencing them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 
 from reconciler.app import incidents
@@ -22,10 +22,20 @@ def alerts(
     session: Session, names: Sequence[str], resolved: bool, limit: int | None
 ) -> list[Alert]:
     wanted = [monitors.get(session, name).id for name in names] if names else None
+    return of_monitors(session, wanted, resolved, limit)
+
+
+def of_monitors(
+    session: Session,
+    monitor_ids: Collection[int] | None,
+    resolved: bool,
+    limit: int | None,
+    before: int | None = None,
+) -> list[Alert]:
     muting = [silence for silence, _ in silences.in_force(session, datetime.now(UTC))]
     return [
         row.alert(name, silenced=any(each.covers(row.monitor_id, row.rule) for each in muting))
-        for row, name in listed(session, wanted, resolved, limit)
+        for row, name in listed(session, monitor_ids, resolved, limit, before)
     ]
 
 

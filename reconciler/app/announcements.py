@@ -81,6 +81,8 @@ class Announcer:
             for row, notice in audible
             if Severity(row.severity).worse_than(Severity(notice.severity))
         ]
+        for _, notice in members:  # in case the clock has been set back
+            notice.told_at = min(notice.told_at, self._now)
         last_told = max(notice.told_at for _, notice in members)
         interval = self._repeat_interval(destination)
 

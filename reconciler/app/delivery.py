@@ -8,15 +8,16 @@ from random import uniform
 
 from reconciler.app.workspace import Workspace
 from reconciler.model.errors import ConflictError, did_you_mean
-from reconciler.notify.messages import DeliveryError, Message, UndeliverableError
+from reconciler.notify.messages import DeliveryError, Message, NotAllowedError, UndeliverableError
 from reconciler.store import audit, locks, outbox, resources
 from reconciler.store.database import Session
 from reconciler.store.outbox import OutboxRow
 
 log = logging.getLogger(__name__)
 
-MAX_RETRY_DELAY = timedelta(minutes=5)
+#: A message is dropped once it is this old and has also been tried this often.
 GIVE_UP_AFTER = timedelta(hours=24)
+MIN_ATTEMPTS = 10
 #: How long a command waits for another process that is sending to the same destination.
 TURN_SECONDS = 30
 
@@ -75,7 +76,12 @@ def _send_next(
     try:
         _send(workspace, destination, message)
     except DeliveryError as error:
-        return _note_failure(workspace, row, message, error)
+        # A callback that a command may not call is left for the daemon.
+        by_daemon = due_by is not None
+        hopeless = isinstance(error, UndeliverableError) or (
+            by_daemon and isinstance(error, NotAllowedError)
+        )
+        return _note_failure(workspace, row, message, error, hopeless)
     with workspace.database.transaction() as session:
         outbox.remove(session, row)
         _audit(session, workspace, "sent", destination, message)
@@ -84,16 +90,15 @@ def _send_next(
 
 
 def _note_failure(
-    workspace: Workspace, row: OutboxRow, message: Message, error: DeliveryError
+    workspace: Workspace, row: OutboxRow, message: Message, error: DeliveryError, hopeless: bool
 ) -> bool:
     now = datetime.now(UTC)
-    hopeless = isinstance(error, UndeliverableError)
-    dropped = hopeless or now > row.queued_at + GIVE_UP_AFTER
+    dropped = hopeless or (row.attempts >= MIN_ATTEMPTS and now > row.queued_at + GIVE_UP_AFTER)
     with workspace.database.transaction() as session:
         if dropped:
             outbox.remove(session, row)
         else:
-            delay = min(timedelta(seconds=2 ** min(row.attempts, 10)), MAX_RETRY_DELAY)
+            delay = min(timedelta(seconds=2 ** min(row.attempts, 10)), outbox.MAX_RETRY_DELAY)
             outbox.postpone(session, row, now + delay * uniform(1, 1.1))
         action = "dropped" if dropped else "failed"
         _audit(session, workspace, action, row.destination, message, str(error))

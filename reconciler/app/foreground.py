@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 from typing import TypeVar
 
 from reconciler.app import delivery, transitions
-from reconciler.app.runs import ProgressListener, Run, RunStoppedError, abort
+from reconciler.app.runs import DELETED, ProgressListener, Run, RunStoppedError, abort
 from reconciler.app.transitions import Transitions
 from reconciler.app.workspace import Workspace
 from reconciler.model.errors import NotFoundError, ReconcilerError
@@ -171,5 +171,4 @@ def _outcome(workspace: Workspace, monitor: StoredMonitor, row: RunRow) -> Refre
         ended = runs.find(session, row.id)
     if ended:
         return ended.refresh(monitor.name)
-    gone = "The monitor was deleted."
-    return replace(row.refresh(monitor.name), state=RunState.CANCELED, message=gone)
+    return replace(row.refresh(monitor.name), state=RunState.CANCELED, message=DELETED)

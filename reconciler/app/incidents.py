@@ -57,6 +57,15 @@ def review(session: Session, monitor: StoredMonitor) -> None:
     _Book(session, monitor).close(None)
 
 
+def end_all(session: Session, monitor: StoredMonitor) -> None:
+    """For a monitor that is about to be deleted: no pager may be left waiting for its recovery."""
+    book = _Book(session, monitor)
+    for row in book.rows:
+        book.resolve(row, "resolved", "The monitor was deleted.")
+    book.close(None)
+    session.flush()
+
+
 class _Book:
     """A monitor's open incidents, within one transaction."""
 
@@ -72,23 +81,24 @@ class _Book:
         row = self._open.get((rule, partition))
         if finding.severity is None:
             if row and finding.resolve_after is None:
-                self._resolve(row, "resolved", tidy(finding.explanation))
+                self.resolve(row, "resolved", tidy(finding.explanation))
             return row
 
-        latest = {
-            "severity": finding.severity,
-            "explanation": tidy(finding.explanation),
-            "reproduce": tidy(finding.reproduce),
-            "notify": list(finding.notify),
-            "breached_for": scheduled_at,
-            "left_behind_at": None,
-            "resolves_at": None,
-        }
-        if finding.resolve_after is not None:
-            latest["resolves_at"] = self.now + finding.resolve_after
+        quiet_for = finding.resolve_after
+        latest = IncidentRow(
+            monitor_id=self._monitor.id,
+            rule=rule,
+            partition=partition,
+            severity=finding.severity,
+            explanation=tidy(finding.explanation),
+            reproduce=tidy(finding.reproduce),
+            notify=list(finding.notify),
+            opened_at=self.now,
+            breached_for=scheduled_at,
+            resolves_at=None if quiet_for is None else self.now + quiet_for,
+        )
         if row is None:
-            identity = {"monitor_id": self._monitor.id, "rule": rule, "partition": partition}
-            row = IncidentRow(**identity, **latest, opened_at=self.now)
+            row = latest
             self._session.add(row)
             self._session.flush()
             self.rows.append(row)
@@ -99,8 +109,9 @@ class _Book:
         before = Severity(row.severity)
         if row.resolves_at and before.worse_than(finding.severity):
             # A red commit is not made good by an orange one that follows it.
-            latest = {"resolves_at": latest["resolves_at"]}
-        row.sqlmodel_update(latest)
+            row.resolves_at = latest.resolves_at
+        else:
+            row.sqlmodel_update(latest.model_dump(exclude={"id", "opened_at"}))
         if finding.severity.worse_than(before):
             self._audit(row, "escalated", row.explanation)
         return row
@@ -109,14 +120,17 @@ class _Book:
         """End what has run its course, tell whoever should know, and plan the next review."""
         if not self.rows:
             return
-        rules = {None, *(rule.name for rule in self._monitor.spec.rules)}
+        rules = {rule.name: rule for rule in self._monitor.spec.rules}
         for row in list(self._open.values()):
-            if row.rule not in rules:
-                self._resolve(row, "resolved", "The rule was removed.")
+            if row.resolves_at and row.rule in rules:
+                # It is sooner only if the clock has been set back or the rule has been edited.
+                row.resolves_at = min(row.resolves_at, self.now + rules[row.rule].resolve_after)
+            if row.rule is not None and row.rule not in rules:
+                self.resolve(row, "resolved", "The rule was removed.")
             elif row.resolves_at and row.resolves_at < self.now:
-                self._resolve(row, "resolved", "There has been no further breach.")
+                self.resolve(row, "resolved", "There has been no further breach.")
             elif row.left_behind_at and row.left_behind_at + LAPSE_AFTER < self.now:
-                self._resolve(row, "lapsed", "The partition was not judged again.")
+                self.resolve(row, "lapsed", "The partition was not judged again.")
                 incidents.forget_notices(self._session, row)
 
         announcer = Announcer(self._session, self._monitor, run, self.now)
@@ -126,8 +140,8 @@ class _Book:
             moments = (*announcer.wake_at, row.resolves_at, lapse)
             row.review_at = min(filter(None, moments), default=None)
 
-    def _resolve(self, row: IncidentRow, action: str, why: str) -> None:
-        row.resolved_at, row.review_at = self.now, None
+    def resolve(self, row: IncidentRow, action: str, why: str) -> None:
+        row.resolved_at, row.resolution, row.review_at = self.now, why, None
         del self._open[row.rule, row.partition]
         self._audit(row, action, why)
 

@@ -50,10 +50,9 @@ def queue(
     return queued
 
 
-def history(session: Session, name: str, limit: int | None) -> list[Refresh]:
-    return [
-        row.refresh(name) for row in runs.history(session, monitors.get(session, name).id, limit)
-    ]
+def history(session: Session, name: str, limit: int | None, before: int | None) -> list[Refresh]:
+    rows = runs.history(session, monitors.get(session, name).id, limit, before)
+    return [row.refresh(name) for row in rows]
 
 
 def cancel(workspace: Workspace, refresh_id: int) -> Refresh:

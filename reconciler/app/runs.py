@@ -23,6 +23,8 @@ from reconciler.store.runs import RunRow
 
 log = logging.getLogger(__name__)
 
+DELETED = "The monitor was deleted."
+
 #: Called with a monitor's name, the work done and the work in all.
 ProgressListener = Callable[[str, int, int], None]
 
@@ -88,10 +90,12 @@ class Run:
     def owned(self) -> Iterator[tuple[Transitions, RunRow]]:
         """As `commit`, for the code that moves the run itself along."""
         with transitions.locked(self._workspace, self.monitor.id) as steps:
-            row = steps and runs.find(steps.session, self.id)
-            if why := _dispossessed(steps and steps.monitor, row):
+            if steps is None:
+                raise RunStoppedError(DELETED)
+            row = runs.find(steps.session, self.id)
+            if why := _dispossessed(steps.monitor, row):
                 raise RunStoppedError(why)
-            assert steps and row
+            assert row
             yield steps, row
 
     @contextmanager
@@ -160,7 +164,7 @@ def abort(workspace: Workspace, monitor_id: int, run_id: int, message: str) -> N
 
 def _dispossessed(monitor: StoredMonitor | None, row: RunRow | None) -> str | None:
     if monitor is None:
-        return "The monitor was deleted."
+        return DELETED
     if row is None:
         return "A dry run writes nothing."
     if row.state != RunState.RUNNING:

@@ -55,7 +55,7 @@ class Transitions:
     @classmethod
     def of(cls, session: Session, monitor_id: int, actor: str) -> "Transitions | None":
         monitor = monitors.by_id(session, monitor_id, lock=True)
-        return monitor and cls(session, monitor, actor)
+        return cls(session, monitor, actor) if monitor else None
 
     @classmethod
     def named(cls, session: Session, name: str, actor: str) -> "Transitions":
@@ -78,9 +78,11 @@ class Transitions:
             monitor_id=self.monitor.id,
             monitor_version=self.monitor.monitor_version,
             reason=reason,
-            **{"scheduled_at": now, "queued_at": now, "not_before": now, **columns},
+            scheduled_at=now,
+            queued_at=now,
+            not_before=now,
         )
-        return runs.add(self.session, row)
+        return runs.add(self.session, row.sqlmodel_update(columns))
 
     def queue(self, reason: Reason, **columns: object) -> RunRow:
         # Changes of data fold into one pending run, so they cannot pile up.

@@ -25,6 +25,7 @@ from reconciler.store.triggers import TriggerRow
 MISFIRE_AFTER = timedelta(seconds=60)
 #: Without `min_interval`, a monitor rests this many times as long as its last run took.
 REST_FACTOR = 10
+MAX_DEFAULT_REST = timedelta(hours=1)
 
 _DATA_CHANGES = [reason for reason in Reason if reason.trigger is Trigger.DATA_CHANGE]
 
@@ -54,8 +55,7 @@ def notice_spec(steps: Transitions, now: datetime) -> None:
         return
     schedule = None if spec.paused or not spec.schedule else spec.schedule.model_dump_json()
     if schedule != row.schedule:
-        row.schedule = schedule
-        row.next_firing = spec.schedule.next_after(now) if spec.schedule and schedule else None
+        row.schedule, row.next_firing = schedule, _next_firing(spec, now)
     incidents.request_review(steps.session, monitor.id, now)
 
     pending = steps.unfinished(RunState.PENDING)
@@ -74,20 +74,25 @@ def notice_spec(steps: Transitions, now: datetime) -> None:
             and row.monitor_version != monitor.monitor_version
         ):
             # With on_commit, the first sighting of the table starts it.
-            if not spec.on_commit and not runs.unfinished(steps.session, monitor.id):
-                steps.queue(Reason.NEW_MONITOR)
+            under_way = {run.monitor_version for run in runs.unfinished(steps.session, monitor.id)}
+            if not spec.on_commit and monitor.monitor_version not in under_way:
+                _refresh_by(steps, Reason.NEW_MONITOR, now)
         elif spec.on_commit and _needs_another_look(steps, row):
             _refresh_by(steps, Reason.SPEC_CHANGE, now)
         row.monitor_version, row.rules_digest = monitor.monitor_version, _rules_digest(spec)
     row.spec_seen_at = monitor.updated_at
 
 
-def notice_time(steps: Transitions, now: datetime, awake_since: datetime) -> None:
+def notice_time(steps: Transitions, now: datetime, awake_for: timedelta) -> None:
     """Queue the firings of the schedule, and the run that a rule's clock calls for."""
     notice_spec(steps, now)
     spec, row = steps.monitor.spec, triggers.of(steps.session, steps.monitor.id)
+    if row.clock_was_corrected(now):
+        row.clock = row.due_at = now
+        row.next_firing = _next_firing(spec, now)
+        incidents.request_review(steps.session, steps.monitor.id, now)
     if spec.schedule and row.next_firing and row.next_firing <= now:
-        missed_until = max(awake_since, now - MISFIRE_AFTER)
+        missed_until = now - min(awake_for, MISFIRE_AFTER)
         for firing in firings(spec.schedule, row.next_firing, missed_until, now):
             _fire(steps, firing)
         row.next_firing = spec.schedule.next_after(now)
@@ -118,7 +123,7 @@ def notice_commits(steps: Transitions, seen: Sighting, now: datetime) -> bool:
     elif before and before.table is None:
         _refresh_by(steps, Reason.COMMIT, now)
     elif not (_waiting(steps) or _already_read(steps, before, seen)):
-        steps.queue(Reason.COMMIT, not_before=max(now, _rested_at(steps) or now))
+        steps.queue(Reason.COMMIT, not_before=now + _rest_left(steps, now))
     return True
 
 
@@ -132,6 +137,10 @@ def firings(
     while firing and firing <= now:
         yield firing
         firing = schedule.next_after(firing)
+
+
+def _next_firing(spec: MonitorSpec, now: datetime) -> datetime | None:
+    return spec.schedule.next_after(now) if spec.schedule and not spec.paused else None
 
 
 def _last_firing(schedule: Schedule, first: datetime, until: datetime) -> datetime:
@@ -183,15 +192,18 @@ def _already_read(steps: Transitions, before: Sighting | None, seen: Sighting) -
     return grew and last.table_version == seen.table.version
 
 
-def _rested_at(steps: Transitions) -> datetime | None:
+def _rest_left(steps: Transitions, now: datetime) -> timedelta:
     interval = steps.monitor.spec.min_interval
     # A first scan says nothing about what a commit costs.
     reasons = [Reason.COMMIT] if interval is None else _DATA_CHANGES
     last = runs.last_ended(steps.session, steps.monitor.id, reasons)
     if not (last and last.started_at and last.ended_at):
-        return None
-    took = last.ended_at - last.started_at
-    return last.ended_at + (REST_FACTOR * took if interval is None else interval)
+        return timedelta()
+    if interval is None:
+        # Bounded, as a clock that jumps forward or a laptop that sleeps makes a run look long.
+        interval = min(REST_FACTOR * (last.ended_at - last.started_at), MAX_DEFAULT_REST)
+    rested_for = max(now - last.ended_at, timedelta())
+    return max(interval - rested_for, timedelta())
 
 
 def _needs_another_look(steps: Transitions, row: TriggerRow) -> bool:

@@ -5,7 +5,7 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
@@ -101,7 +101,7 @@ class Dispatcher:
         for job in self._pool.jobs:
             if job not in self._kill_at:
                 with self._workspace.database.read() as session:
-                    why = _reason_to_stop(session, job)
+                    why = _reason_to_stop(session, job, self._pool.time_spent_on(job))
                 if why:
                     # First in the state, so that its death is not mistaken for a crash.
                     abort(self._workspace, *job, why)
@@ -156,11 +156,10 @@ class Dispatcher:
         )
 
 
-def _reason_to_stop(session: Session, job: Job) -> str | None:
+def _reason_to_stop(session: Session, job: Job, spent: timedelta) -> str | None:
     row, monitor = runs.find(session, job.run_id), monitors.by_id(session, job.monitor_id)
     if row and row.state == RunState.PENDING:
         return None
-    started_at = row.started_at if row else None
-    if monitor and started_at and datetime.now(UTC) > started_at + monitor.spec.timeout:
+    if monitor and spent > monitor.spec.timeout:
         return timed_out(monitor)
     return lost_ownership(session, *job)

@@ -1,6 +1,7 @@
 """The daemon's work by the clock: firing schedules, sending messages and tidying up."""
 
 import logging
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -22,14 +23,16 @@ KEEP_RUNS_AT_MOST = 10_000
 KEEP_ALERTS_FOR = timedelta(days=90)
 
 
-def fire_triggers(workspace: Workspace, awake_since: datetime) -> None:
+def fire_triggers(workspace: Workspace, started: float) -> None:
+    """`started` is when the daemon did, by `time.monotonic`."""
+    awake_for = timedelta(seconds=time.monotonic() - started)
     with workspace.database.read() as session:
         due = with_time_come(session, datetime.now(UTC))
         changed = with_unseen_spec(session)[:SPECS_PER_STEP]
     for monitor_id in dict.fromkeys(due + changed):
         with transitions.locked(workspace, monitor_id) as steps:
             if steps:
-                triggers.notice_time(steps, datetime.now(UTC), awake_since)
+                triggers.notice_time(steps, datetime.now(UTC), awake_for)
 
 
 def review_incidents(workspace: Workspace) -> None:

@@ -52,7 +52,7 @@ class _Lookout:
             if now >= self._relocate_at:
                 self._locate()
                 self._relocate_at = now + RELOCATE_SECONDS if self.remote else math.inf
-            table, baseline = (probe and probe.poll() for probe in self._probes)
+            table, baseline = (probe.poll() if probe else None for probe in self._probes)
         except (ReconcilerError, OSError):
             if now < self._answered_at + OUTAGE_SECONDS:
                 return None
@@ -64,11 +64,12 @@ class _Lookout:
     def _locate(self) -> None:
         locations = self._locator.monitor(self.monitor)
         if (places := (locations.table, locations.baseline)) != self._places:
-            self._places, self._probes = places, [place and Probe(place) for place in places]
+            self._places = places
+            self._probes = [Probe(place) if place else None for place in places]
 
 
 class Poller:
-    """Local tables are polled in turn. Remote ones go on threads, so a slow store delays no other."""
+    """Local tables are polled in turn; remote ones on threads, so a slow store delays no other."""
 
     def __init__(self, workspace: Workspace, remote_seconds: float) -> None:
         self._workspace, self._remote_seconds = workspace, remote_seconds

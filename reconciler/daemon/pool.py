@@ -5,6 +5,7 @@ import multiprocessing
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from multiprocessing.connection import wait
 
 from reconciler.app.workspace import Workspace
@@ -38,6 +39,7 @@ class _Worker:
         theirs.close()
         self.job: Job | None = None
         self.idle_since: float | None = None
+        self.busy_since = 0.0
         self.runs = 0
 
     def end(self) -> int | None:
@@ -74,7 +76,7 @@ class Pool:
 
     def assign(self, job: Job) -> None:
         chosen = self._idle()[0]
-        chosen.job, chosen.idle_since = job, None
+        chosen.job, chosen.idle_since, chosen.busy_since = job, None, time.monotonic()
         # If it has just died, `collect` will say so.
         with suppress(OSError):
             chosen.connection.send(job)
@@ -86,7 +88,10 @@ class Pool:
         return [ending for ending in heard if ending]
 
     def kill(self, job: Job) -> None:
-        self._remove(next(each for each in self._workers if each.job == job))
+        self._remove(self._doing(job))
+
+    def time_spent_on(self, job: Job) -> timedelta:
+        return timedelta(seconds=time.monotonic() - self._doing(job).busy_since)
 
     def close(self) -> None:
         for each in list(self._workers):
@@ -106,6 +111,9 @@ class Pool:
         if speaker.runs >= RUNS_PER_WORKER:
             self._remove(speaker)
         return job and Ending(job, taken)
+
+    def _doing(self, job: Job) -> _Worker:
+        return next(each for each in self._workers if each.job == job)
 
     def _idle(self) -> list[_Worker]:
         return [each for each in self._workers if each.idle_since is not None]

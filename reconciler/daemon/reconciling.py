@@ -67,13 +67,12 @@ class SpecKeeper:
             self._looked = self._health.ready = True
 
     def _lead(self) -> bool:
-        """One daemon applies for all, or two checkouts a commit apart would undo each other.
-
-        The lock is taken anew each time, since nobody tells us if it goes with its connection.
-        """
-        if held := self._leadership:
+        """One daemon applies for all, or two checkouts a commit apart would undo each other."""
+        if lock := self._leadership:
+            if lock.still_held():
+                return True
             self._leadership = None
-            held.release()
+            lock.release()
         self._leadership = locks.try_named(self._workspace.database, "the specs")
         return self._leadership is not None
 

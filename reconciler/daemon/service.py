@@ -6,12 +6,12 @@ import signal
 import socket
 import threading
 import time
-from datetime import UTC, datetime
 from functools import partial
 
 import uvicorn
-from prometheus_client import ProcessCollector
+from prometheus_client import ProcessCollector, disable_created_metrics
 
+from reconciler.app import tokens
 from reconciler.app.api import Reconciler
 from reconciler.daemon import duties, logs
 from reconciler.daemon.dispatching import Dispatcher
@@ -41,10 +41,11 @@ def run(
 
     listener = _listen(host, port)
     state = reconciler.database.label
+    disable_created_metrics()
     health = Health()
     ProcessCollector(registry=health.registry)
     config = uvicorn.Config(
-        create_app(reconciler, health),
+        create_app(reconciler, health, admin_token=tokens.for_daemon(reconciler)),
         log_config=None,
         access_log=False,
         server_header=False,
@@ -61,7 +62,7 @@ def run(
         dispatching,
         # A first apply opens every table, which takes a while on an object store.
         Loop("specs", SpecKeeper(own, health).step, health, pause=0, patience=1800),
-        Loop("triggers", partial(duties.fire_triggers, own, datetime.now(UTC)), health, pause=0.25),
+        Loop("triggers", partial(duties.fire_triggers, own, time.monotonic()), health, pause=0.25),
         Loop("commits", poller.step, health, pause=0.25),
         Loop("incidents", partial(duties.review_incidents, own), health, pause=0.5),
         Loop("outbox", courier.step, health, pause=0.25),

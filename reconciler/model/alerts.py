@@ -42,6 +42,8 @@ class Alert:
     reproduce: str
     opened_at: datetime
     resolved_at: datetime | None
+    #: Why it has ended.
+    resolution: str = ""
 
 
 @dataclass(frozen=True)

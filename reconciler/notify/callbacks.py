@@ -9,7 +9,7 @@ from typing import Any
 
 from reconciler.model.secrets import scrub
 from reconciler.notify import isolation
-from reconciler.notify.messages import Message, UndeliverableError, tidy
+from reconciler.notify.messages import Message, NotAllowedError, UndeliverableError, tidy
 
 TIMEOUT_SECONDS = 20
 _SHORTEST_SECRET = 8
@@ -19,7 +19,7 @@ def send(callback: str, message: Message, allowed: Sequence[str]) -> None:
     """Call it once. It is not retried, since it may have done part of its work."""
     module = callback.partition(":")[0]
     if not _within(module, allowed):
-        raise UndeliverableError(f"It is not allowed. Pass --callback-module {module} to allow it.")
+        raise NotAllowedError(f"It is not allowed. Pass --callback-module {module} to allow it.")
     words = {"title": message.title, "body": message.body, "type": message.tone}
     context = message.context | words | {"key": message.key, "thread": message.thread}
     try:

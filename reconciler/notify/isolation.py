@@ -1,5 +1,6 @@
 """Calling a function in a process of its own, where a hang or a crash can harm nothing."""
 
+import faulthandler
 import json
 import os
 import pkgutil
@@ -22,7 +23,7 @@ def call(function: str, arguments: list[Any], seconds: float) -> Any:
     search_path = os.pathsep.join(entry for entry in sys.path if Path(entry).is_absolute())
     # A file and not a pipe, which anything that the function leaves running would hold open.
     with tempfile.TemporaryFile("w+") as exchange:
-        json.dump([function, arguments], exchange)
+        json.dump([function, arguments, seconds], exchange)
         exchange.seek(0)
         try:
             code = subprocess.run(
@@ -46,7 +47,9 @@ def call(function: str, arguments: list[Any], seconds: float) -> Any:
 
 
 def _serve() -> None:
-    function, arguments = json.load(sys.stdin)
+    function, arguments, seconds = json.load(sys.stdin)
+    # Ends it even if the caller, who would, has been killed.
+    faulthandler.dump_traceback_later(seconds + 1, exit=True)
     with os.fdopen(os.dup(sys.stdout.fileno()), "w") as answer:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         try:

@@ -36,6 +36,10 @@ class UndeliverableError(DeliveryError):
     """Trying again would not help, or would repeat what has already been done."""
 
 
+class NotAllowedError(DeliveryError):
+    """This process may not call the callback, though another may."""
+
+
 class News(StrEnum):
     """What a message says about the incidents of its thread."""
 
@@ -110,7 +114,9 @@ def about_alerts(
     if news.good:
         tone, label = ("info", "PARTLY RESOLVED") if firing else ("success", "RESOLVED")
         title = f"[{label}] {context['monitor']}: {_names(resolved)}"
-        parts = [f"Still open: {_names(firing)}"] if firing else []
+        parts = [_ended(alert) for alert in resolved[:MAX_ALERTS_LISTED]]
+        if firing:
+            parts.append(f"Still open: {_names(firing)}")
     else:
         tone, worst = ("failure", severe[0].severity) if severe else ("warning", Severity.ORANGE)
         prefix = {News.ESCALATED: "NOW ", News.REMINDER: "STILL "}.get(news, "")
@@ -120,8 +126,8 @@ def about_alerts(
         parts = [_described(alert) for alert in worst_first[:MAX_ALERTS_LISTED]]
         if (more := len(firing) - MAX_ALERTS_LISTED) > 0:
             parts.append(f"And {more:,} more: reconciler alerts {context['monitor']}")
-    if resolved:
-        parts.insert(0 if news.good else len(parts), f"Resolved: {_names(resolved)}")
+        if resolved:
+            parts.append(f"Resolved: {_names(resolved)}")
     owner = f" (owner: {context['owner']})" if context["owner"] else ""
     body = "\n\n".join([*parts, f"Table: {context['table_name']}{owner}"])
     more_context = {"status": news.value, "alerts": to_jsonable_python(alerts)}
@@ -152,6 +158,10 @@ def _name(alert: Alert) -> str:
 def _names(alerts: Sequence[Alert], most: int = 5) -> str:
     more = f" and {len(alerts) - most:,} more" if len(alerts) > most else ""
     return ", ".join(map(_name, alerts[:most])) + more
+
+
+def _ended(alert: Alert) -> str:
+    return f"{_name(alert)} is resolved. {alert.resolution}".strip()
 
 
 def _described(alert: Alert) -> str:

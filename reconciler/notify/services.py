@@ -2,14 +2,14 @@
 
 import logging
 import os
+from collections.abc import Callable
 from typing import Any
 
 import requests
-from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat
+from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, OverflowMode
 from apprise.plugins import opsgenie, url_to_dict
 from apprise.plugins.custom_json import NotifyJSON
 from apprise.plugins.email import NotifyEmail
-from apprise.plugins.pagerduty import NotifyPagerDuty, PagerDutyAction
 
 from reconciler.model import secrets
 from reconciler.notify.messages import DeliveryError, Message, tidy
@@ -17,6 +17,19 @@ from reconciler.notify.messages import DeliveryError, Message, tidy
 SMTP_VARIABLE = "RECONCILER_SMTP_URL"
 TIMEOUT_SECONDS = 30
 DEFAULT_SENDER = "reconciler@localhost"
+
+#: Services that close an incident on a success if told to, and what each calls the incident's key.
+_PAGERS = {
+    "NotifyPagerDuty": "dedup",
+    "NotifyGoAlert": "dedup",
+    "NotifyILert": "dedup",
+    "NotifyIncidentIO": "dedup",
+    "NotifySquadcast": "dedup",
+    "NotifyPagerTree": "thirdparty",
+    "NotifySIGNL4": "external_id",
+    "NotifySplunk": "entity_id",
+}
+_parse: Callable[[str], dict[str, Any] | None] = url_to_dict
 
 # Apprise logs URLs, with the paths that webhooks use as passwords.
 logging.getLogger("apprise").propagate = False
@@ -28,7 +41,7 @@ def send_to_channel(url: str, message: Message) -> None:
         resolved = secrets.resolve(url)
     except secrets.MissingSecretError as error:
         raise DeliveryError(str(error)) from None
-    _send(url_to_dict(resolved), message, [url, resolved], "The channel's URL")
+    _send(_parse(resolved), message, [url, resolved], "The channel's URL")
 
 
 def send_email(address: str, message: Message) -> None:
@@ -39,7 +52,7 @@ def send_email(address: str, message: Message) -> None:
             "mailtos://user:password@smtp.example.com?from=monitors@example.com "
             "(mailtos:// for TLS, mailto:// without)."
         )
-    if settings := url_to_dict(url):
+    if settings := _parse(url):
         settings["targets"] = [address]
         if not (settings.get("from_addr") or settings.get("user")):
             settings["from_addr"] = DEFAULT_SENDER
@@ -52,6 +65,9 @@ def _send(settings: dict[str, Any] | None, message: Message, secret: list[str], 
     if not service:
         raise DeliveryError(f"{what} is not one that Apprise can use. Check its scheme and parts.")
     _add_keys(service, message)
+    if service.overflow_mode == OverflowMode.UPSTREAM:
+        # Apprise would send it whole, and a service refuses what is over its limit.
+        service.overflow_mode = OverflowMode.TRUNCATE
     if isinstance(service, opsgenie.NotifyOpsgenie) and message.tone == "success":
         _close_in_opsgenie(service, message)
         return
@@ -72,9 +88,9 @@ def _send(settings: dict[str, Any] | None, message: Message, secret: list[str], 
 def _add_keys(service: NotifyBase, message: Message) -> None:
     """Let the receiver join a recovery to its alert, and drop a message that comes twice."""
     match service:
-        case NotifyPagerDuty():
+        case _ if key := _PAGERS.get(type(service).__name__):
             # Left alone, it would open an incident for a recovery too.
-            service.action, service.dedup = PagerDutyAction.MAP, message.thread
+            vars(service).update({"action": "map", key: message.thread})
         case opsgenie.NotifyOpsgenie():
             service.action, service.alias = opsgenie.OpsgenieAlertAction.NEW, message.thread
         case NotifyJSON():
@@ -86,9 +102,10 @@ def _add_keys(service: NotifyBase, message: Message) -> None:
 
 def _close_in_opsgenie(service: opsgenie.NotifyOpsgenie, message: Message) -> None:
     # Apprise closes only alerts that the same object has opened, and reports success otherwise.
+    endpoint = opsgenie.OPSGENIE_API_LOOKUP[service.region_name or service.opsgenie_default_region]
     try:
         response = requests.post(
-            f"{opsgenie.OPSGENIE_API_LOOKUP[service.region_name]}/{message.thread}/close",
+            f"{endpoint}/{message.thread}/close",
             params={"identifierType": "alias"},
             headers={"Authorization": f"GenieKey {service.apikey}"},
             json={"source": "reconciler", "note": message.title},

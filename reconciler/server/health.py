@@ -1,4 +1,4 @@
-"""/healthz, /readyz and /metrics. They need no token, so they hold counts and no names."""
+"""/healthz, /readyz and /metrics. They hold counts, and no names of monitors."""
 
 import time
 from collections import Counter

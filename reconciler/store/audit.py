@@ -52,6 +52,7 @@ class AuditFilter:
     until: datetime | None = None
     #: An entry's id. Pass the last one of a page to get the next page.
     before: int | None = None
+    kinds: Collection[str] | None = None
 
 
 def record(
@@ -92,6 +93,8 @@ def entries(session: Session, wanted: AuditFilter, limit: int) -> list[AuditEntr
         query = query.where(col(AuditRow.name).in_(wanted.names))
     if wanted.kind is not None:
         query = query.where(AuditRow.kind == wanted.kind)
+    if wanted.kinds is not None:
+        query = query.where(col(AuditRow.kind).in_(wanted.kinds))
     if wanted.action is not None:
         query = query.where(AuditRow.action == wanted.action)
     if wanted.actor is not None:

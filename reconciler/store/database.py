@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy.engine.interfaces import DBAPIConnection
 from sqlmodel import Session
 
 from reconciler.model.errors import ReconcilerError
@@ -16,7 +17,9 @@ from reconciler.store.migrations import runner
 __all__ = ["Database", "Session", "StateError"]
 
 SQLITE_BUSY_SECONDS = 60
-POSTGRES_CONNECT_SECONDS = 10
+# A host that loses power closes no socket. With these, the other end notices within a minute.
+_KEEPALIVES = {"keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3"}
+_POSTGRES_DEFAULTS = {"connect_timeout": "10", "tcp_user_timeout": "60000", **_KEEPALIVES}
 
 
 class StateError(ReconcilerError):
@@ -101,14 +104,22 @@ def _parse(address: str) -> URL:
 
 
 def _postgres_engine(url: URL) -> Engine:
-    url = url.update_query_dict({"connect_timeout": str(POSTGRES_CONNECT_SECONDS), **url.query})
+    url = url.update_query_dict({**_POSTGRES_DEFAULTS, **url.query})
     try:
         # Each held lock keeps a connection, so a cap on the pool would be a cap on locks.
-        return create_engine(url, pool_pre_ping=True, max_overflow=-1, hide_parameters=True)
+        engine = create_engine(url, pool_pre_ping=True, max_overflow=-1, hide_parameters=True)
     except ImportError:
         raise StateError(
             "A PostgreSQL state needs its driver: pip install 'lakehouse-reconciler[postgres]'."
         ) from None
+    event.listen(engine, "connect", _configure_postgres)
+    return engine
+
+
+def _configure_postgres(connection: DBAPIConnection, _pool_entry: object) -> None:
+    settings = (f"SET tcp_{name} = {value}" for name, value in _KEEPALIVES.items())
+    connection.cursor().execute("; ".join(settings))
+    connection.commit()
 
 
 def _sqlite_engine(path: Path) -> Engine:

@@ -37,6 +37,7 @@ class IncidentRow(SQLModel, table=True):
     #: When the clock next gives it something to say.
     review_at: datetime | None = Field(default=None, index=True)
     resolved_at: datetime | None = None
+    resolution: str = ""
 
     def alert(self, monitor: str, *, silenced: bool = False) -> Alert:
         return Alert(
@@ -50,6 +51,7 @@ class IncidentRow(SQLModel, table=True):
             reproduce=self.reproduce,
             opened_at=self.opened_at,
             resolved_at=self.resolved_at,
+            resolution=self.resolution,
         )
 
 
@@ -84,12 +86,18 @@ def forget_notices(session: Session, incident: IncidentRow) -> None:
 
 
 def listed(
-    session: Session, monitor_ids: Collection[int] | None, resolved_too: bool, limit: int | None
+    session: Session,
+    monitor_ids: Collection[int] | None,
+    resolved_too: bool,
+    limit: int | None,
+    before: int | None = None,
 ) -> list[tuple[IncidentRow, str]]:
     """Incidents with their monitors' names, newest first."""
     query = select(IncidentRow, MonitorRow.name).join(MonitorRow)
     if monitor_ids is not None:
         query = query.where(col(IncidentRow.monitor_id).in_(monitor_ids))
+    if before is not None:
+        query = query.where(IncidentRow.id < before)
     if not resolved_too:
         query = query.where(col(IncidentRow.resolved_at).is_(None))
     rows = session.exec(query.order_by(col(IncidentRow.id).desc()).limit(limit))

@@ -17,10 +17,6 @@ from reconciler.model.errors import ConflictError
 from reconciler.store.database import Database, StateError
 
 POLL_SECONDS = 0.05
-# A host that loses power closes no socket. With these, the server notices within a minute.
-_KEEPALIVES = (
-    "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
-)
 
 
 @dataclass(frozen=True)
@@ -28,6 +24,8 @@ class Lock:
     """A held lock. Any thread may release it, once."""
 
     release: Callable[[], None]
+    #: An advisory lock goes with its connection, and only asking finds that out.
+    still_held: Callable[[], bool] = lambda: True
 
     def __enter__(self) -> None:
         pass
@@ -79,16 +77,20 @@ def _try_file(path: Path) -> Lock | None:
 def _try_advisory(database: Database, key: int) -> Lock | None:
     def release() -> None:
         # If the connection is broken, the lock has gone with it.
-        with connection, suppress(exc.DBAPIError):
+        with connection, suppress(exc.SQLAlchemyError):
             connection.execute(text("SELECT pg_advisory_unlock(:key)"), {"key": key})
+
+    def still_held() -> bool:
+        with suppress(exc.SQLAlchemyError):
+            return not connection.invalidated and bool(connection.scalar(text("SELECT true")))
+        return False
 
     with database.explained():
         connection = database.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
         held = False
         try:
-            connection.exec_driver_sql(_KEEPALIVES)
             held = bool(connection.scalar(text("SELECT pg_try_advisory_lock(:key)"), {"key": key}))
         finally:
             if not held:
                 connection.close()
-    return Lock(release) if held else None
+    return Lock(release, still_held) if held else None

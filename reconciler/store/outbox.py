@@ -1,11 +1,13 @@
 """Messages on their way, each written in the transaction of its event and removed once sent."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Column, Integer, delete, func, update
 from sqlalchemy.orm import aliased
 from sqlmodel import Field, Session, SQLModel, col, select
+
+MAX_RETRY_DELAY = timedelta(minutes=5)
 
 
 class OutboxRow(SQLModel, table=True):
@@ -68,7 +70,9 @@ def _sendable(due_by: datetime | None, monitor_id: int | None) -> list[Any]:
     )
     conditions: list[Any] = [~ahead.exists()]
     if due_by is not None:
-        conditions.append(OutboxRow.not_before <= due_by)
+        # Only a message that has failed ever waits, and never long, whatever the clock has done.
+        waiting = col(OutboxRow.not_before).between(due_by, due_by + 2 * MAX_RETRY_DELAY)
+        conditions.append((col(OutboxRow.attempts) == 0) | ~waiting)
     if monitor_id is not None:
         conditions.append(OutboxRow.monitor_id == monitor_id)
     return conditions

@@ -4,7 +4,7 @@ Whoever changes a run first locks its monitor's row, so a monitor's changes happ
 """
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import BigInteger, Column, Index, Integer, delete, func
 from sqlmodel import Field, Session, SQLModel, col, select
@@ -14,6 +14,7 @@ from reconciler.model.runs import Reason, Refresh, RunState
 from reconciler.store.monitors import MonitorRow
 
 LARGEST_ID = 2**63 - 1
+_CLOCK_SKEW = timedelta(seconds=5)
 _UNFINISHED = (RunState.PENDING, RunState.RUNNING)
 _REFRESHES = tuple(reason for reason in Reason if reason is not Reason.CHECK)
 
@@ -94,9 +95,13 @@ def get(session: Session, refresh_id: int) -> Refresh:
     return row.refresh(name)
 
 
-def history(session: Session, monitor_id: int, limit: int | None) -> list[RunRow]:
-    """The monitor's refreshes, newest first."""
+def history(
+    session: Session, monitor_id: int, limit: int | None, before: int | None = None
+) -> list[RunRow]:
+    """The monitor's refreshes, newest first. `before` is the last id of the previous page."""
     query = select(RunRow).where(RunRow.monitor_id == monitor_id, RunRow.reason != Reason.CHECK)
+    if before is not None:
+        query = query.where(RunRow.id < before)
     return list(session.exec(query.order_by(col(RunRow.id).desc()).limit(limit)))
 
 
@@ -130,9 +135,10 @@ def due(session: Session, now: datetime, busy: Collection[int], limit: int) -> l
     First scans go last, so that a thousand new monitors do not hold up an alert.
     """
     active = select(RunRow.monitor_id).where(RunRow.state == RunState.RUNNING)
+    clock_set_back = col(RunRow.queued_at) > now + _CLOCK_SKEW
     oldest = (
         select(func.min(RunRow.id))
-        .where(RunRow.state == RunState.PENDING, RunRow.not_before <= now)
+        .where(RunRow.state == RunState.PENDING, (col(RunRow.not_before) <= now) | clock_set_back)
         .where(col(RunRow.monitor_id).not_in(active), col(RunRow.monitor_id).not_in(busy))
         .group_by(col(RunRow.monitor_id))
     )

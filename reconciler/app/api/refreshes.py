@@ -30,12 +30,14 @@ class RefreshOperations(Workspace):
             return refreshes.run_now(self, wanted, full, discard_history, progress)
         return refreshes.queue(self, wanted, full, discard_history)
 
-    def refreshes(self, name: str, limit: int | None = None) -> list[Refresh]:
-        """The monitor's refreshes, newest first."""
+    def refreshes(
+        self, name: str, limit: int | None = None, before: int | None = None
+    ) -> list[Refresh]:
+        """The monitor's refreshes, newest first. For more, pass the last one's id as `before`."""
         from reconciler.app import refreshes
 
         with self.database.read() as session:
-            return refreshes.history(session, name, limit)
+            return refreshes.history(session, name, limit, before)
 
     def get_refresh(self, refresh_id: int) -> Refresh:
         """One refresh, as it is now."""

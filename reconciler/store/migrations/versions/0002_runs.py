@@ -50,6 +50,7 @@ def upgrade() -> None:
         sa.Column("next_firing", _INSTANT, index=True),
         sa.Column("heads", sa.String),
         sa.Column("due_at", _INSTANT, index=True),
+        sa.Column("clock", _INSTANT, nullable=False, index=True),
     )
     op.create_table(
         "incidents",
@@ -67,6 +68,7 @@ def upgrade() -> None:
         sa.Column("left_behind_at", _INSTANT),
         sa.Column("review_at", _INSTANT, index=True),
         sa.Column("resolved_at", _INSTANT),
+        sa.Column("resolution", sa.String, nullable=False),
         sa.Index("ix_incidents_open", "monitor_id", "resolved_at"),
         sqlite_autoincrement=True,
     )

@@ -1,0 +1,1 @@
+from tests.turns import clock, turns  # noqa: F401
