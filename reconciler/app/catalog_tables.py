@@ -1,7 +1,7 @@
 """Monitors as Databricks addresses them: by their table's name, in any case, or by its id."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from uuid import UUID, uuid5
 
@@ -20,6 +20,7 @@ from reconciler.store import monitors, object_ids
 
 # Scripts keep ids, so this must never change.
 _NAMESPACE = UUID("6f1d0c52-8a47-4b0e-9d35-2c7be4a91f63")
+_OUR_IDS = "Ids are not those of Databricks: ask tables.get and schemas.get, with an admin token."
 
 
 def id_of(name: str) -> str:
@@ -58,7 +59,7 @@ class CatalogTables:
         """The name under which the table is found. Paths have a case, and these names have none."""
         from reconciler.lake.probe import Probe
 
-        self._visible(table)
+        self._visible(table)  # raises if it is beyond the token's limits
         written = catalog_name(table, TABLE)
         for name in dict.fromkeys([written.lower(), written]):
             try:
@@ -90,22 +91,24 @@ class CatalogTables:
         return name
 
     def hand_out_id(self, name: str) -> str:
-        """Only admins can use the id of something that no monitor names, so only theirs are kept."""
+        """Only an admin can use the id of what no monitor names, so only theirs are kept."""
         if self.access.caller.may(Role.ADMIN):
             with self._database.transaction() as session:
                 object_ids.remember(session, id_of(name), name)
         return id_of(name)
 
     def table_with(self, table_id: str) -> str:
-        known = (table for table in self._by_table if id_of(table) == table_id)
-        return self._remembered(table_id) or next(known, None) or self._unknown("table", table_id)
+        """To a limited caller, an id beyond its limits is like any unknown one."""
+        table = self._name_with(table_id, self._by_table)
+        if table is None or not self._covers(table):
+            raise NotFoundError(f"Cannot find Monitor for table id {table_id}. {_OUR_IDS}")
+        return table
 
     def schema_with(self, schema_id: str) -> str:
         outputs = (from_json(each.document)["output_schema_name"] for each in self.monitors())
-        known = (name for name in outputs if name and id_of(name) == schema_id)
-        return (
-            self._remembered(schema_id) or next(known, None) or self._unknown("schema", schema_id)
-        )
+        if schema := self._name_with(schema_id, filter(None, outputs)):
+            return schema
+        raise NotFoundError(f"There is no schema with the id {schema_id}. {_OUR_IDS}")
 
     @cached_property
     def _by_table(self) -> dict[str, StoredMonitor]:
@@ -117,20 +120,18 @@ class CatalogTables:
     def _visible(self, table: str) -> StoredMonitor | None:
         """The table's monitor, if it has one. Raises if the table is not the caller's business."""
         name = catalog_name(table, TABLE).lower()
-        found = self._by_table.get(name)
-        if not (self.access.sees(found) if found else self.access.caller.covers(name)):
-            raise self.access.caller.beyond_limits("this table")
-        return found
+        if not self._covers(name):
+            raise self.access.caller.beyond_limits(f"the table {name}")
+        return self._by_table.get(name)
 
-    def _remembered(self, object_id: str) -> str | None:
+    def _covers(self, table: str) -> bool:
+        found = self._by_table.get(table.lower())
+        return self.access.sees(found) if found else self.access.caller.covers(table.lower())
+
+    def _name_with(self, object_id: str, in_use: Iterable[str]) -> str | None:
         with self._database.read() as session:
-            return object_ids.name_of(session, object_id)
-
-    def _unknown(self, kind: str, object_id: str) -> str:
-        raise NotFoundError(
-            f"Cannot find Monitor or {kind} for the id {object_id}. "
-            f"Ids differ from those at Databricks: ask {kind}s.get for it, with an admin token."
-        )
+            remembered = object_ids.name_of(session, object_id)
+        return remembered or next((name for name in in_use if id_of(name) == object_id), None)
 
 
 def _folded(name: str) -> str:

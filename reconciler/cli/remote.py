@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import click
@@ -64,7 +64,7 @@ class Server:
             )
         raise ReconcilerError(message)
 
-    def _post(self, path: str, body: object) -> "Response":
+    def _post(self, path: str, body: dict[str, Any]) -> "Response":
         import requests
 
         try:

@@ -15,9 +15,12 @@ from reconciler.server.paging import Page, Paging
 routes = APIRouter(prefix="/monitors", tags=["monitors"])
 
 
-class NewMonitor(Body):
-    name: Name
+class Replacement(Body):
     spec: MonitorSpec
+
+
+class NewMonitor(Replacement):
+    name: Name
 
 
 @routes.get("")
@@ -41,9 +44,9 @@ def get_monitor(access: Viewer, name: str) -> MonitorInfo:
 
 
 @routes.put("/{name}")
-def replace_monitor(access: Admin, name: str, spec: MonitorSpec) -> MonitorInfo:
+def replace_monitor(access: Admin, name: str, body: Replacement) -> MonitorInfo:
     """Replace the whole spec. Refused for a monitor from a spec file."""
-    access.update(name, lambda _present: spec)
+    access.update(name, lambda _present: body.spec)
     return access.reconciler.show(name)
 
 

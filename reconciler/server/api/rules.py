@@ -16,14 +16,14 @@ routes = APIRouter(prefix="/monitors/{name}", tags=["rules"])
 
 class CheckRequest(Body):
     at: datetime | None = None
-    rules: list[str] = []
+    rules: tuple[str, ...] = ()
     samples: int = 0
     dry_run: bool = False
 
 
 class Acknowledgement(Body):
     reason: str
-    rules: list[str] = []
+    rules: tuple[str, ...] = ()
     version: int | None = None
 
 

@@ -1,5 +1,6 @@
 """`w.data_quality`, the newer API. It names a monitor by its table's id."""
 
+from functools import partial
 from typing import Annotated, Literal
 from uuid import UUID
 
@@ -50,7 +51,7 @@ def create_monitor(tables: ToChange, body: Monitor) -> Json:
     if not body.data_profiling_config.get("output_schema_id"):
         raise ReconcilerError("data_profiling_config.output_schema_id: This field is required.")
     settings = Settings.parse(profiling_config.to_older(body.data_profiling_config, tables))
-    return _monitor(tables, tables.create(table, settings.spec))
+    return _monitor(tables, tables.create(table, partial(settings.spec, tables)))
 
 
 @routes.get("")

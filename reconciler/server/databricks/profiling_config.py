@@ -67,7 +67,7 @@ def updated(present: MonitorSpec, config: Json, mask: str, tables: CatalogTables
     log = fields.get("inference_log")
     if present.inference_log and isinstance(log, dict):  # this API has no field for it
         log.setdefault("prediction_proba_col", present.inference_log.prediction_proba_col)
-    return Settings.parse(fields).spec(present.table_name, present)
+    return Settings.parse(fields).spec(tables, present.table_name, present)
 
 
 def _paths(mask: str) -> list[tuple[str, ...]]:

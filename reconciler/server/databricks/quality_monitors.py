@@ -1,5 +1,7 @@
 """`w.quality_monitors`, the older API. It names a monitor by its table."""
 
+from functools import partial
+
 from fastapi import APIRouter
 
 from reconciler.model.runs import Refresh, Trigger
@@ -15,7 +17,8 @@ _LISTED_REFRESHES = 25
 
 @routes.post(_MONITOR)
 def create(tables: ToChange, table: str, body: Json) -> Json:
-    return monitor_info(tables, tables.create(table, Settings.parse(body).spec))
+    build = partial(Settings.parse(body).spec, tables)
+    return monitor_info(tables, tables.create(table, build))
 
 
 @routes.get(_MONITOR)
@@ -27,7 +30,7 @@ def get(tables: ToRead, table: str) -> Json:
 def update(tables: ToChange, table: str, body: Json) -> Json:
     changed = tables.access.update(
         tables.monitor(table).name,
-        lambda present: Settings.parse(body).spec(present.table_name, present),
+        lambda present: Settings.parse(body).spec(tables, present.table_name, present),
     )
     return monitor_info(tables, changed)
 

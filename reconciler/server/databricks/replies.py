@@ -9,7 +9,7 @@ from reconciler.model.errors import NotFoundError
 from reconciler.model.monitor import PROFILE_KINDS, MonitorSpec
 from reconciler.model.runs import Refresh, RunState
 from reconciler.planning.stored import MonitorStatus, StoredMonitor
-from reconciler.server.databricks.settings import Settings
+from reconciler.server.databricks.settings import OURS_IN_A_PROFILE, Settings
 
 Json = dict[str, Any]
 
@@ -20,7 +20,7 @@ def settings_of(spec: MonitorSpec) -> Json:
     fields = spec.model_dump(
         mode="json",
         include={*Settings.model_fields} - {"notifications"},
-        exclude={kind: {"lookback", "judge_after"} for kind in PROFILE_KINDS},
+        exclude={kind: {*OURS_IN_A_PROFILE} for kind in PROFILE_KINDS},
         exclude_none=True,
     )
     if log := fields.get("inference_log"):

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from reconciler.app.catalog_tables import CatalogTables
 from reconciler.loader.bundles import EVENTS, MONITOR_FIELDS
 from reconciler.loader.dump import monitor_fields
 from reconciler.loader.explaining import explain
@@ -31,7 +32,7 @@ PASSED_OVER = MONITOR_FIELDS | {
 }
 # An update that leaves these out keeps them, since the SDK has no way to send them.
 _SET_AT_CREATION = ("assets_dir", "skip_builtin_dashboard")
-_OURS_IN_A_PROFILE = ("lookback", "judge_after")
+OURS_IN_A_PROFILE = ("lookback", "judge_after")
 
 
 class _Addresses(Spec):
@@ -70,7 +71,9 @@ class Settings(Spec):
             raise ReconcilerError(f"Give exactly one of {', '.join(PROFILE_KINDS)}.")
         return settings
 
-    def spec(self, table: str, present: MonitorSpec | None = None) -> MonitorSpec:
+    def spec(
+        self, tables: CatalogTables, table: str, present: MonitorSpec | None = None
+    ) -> MonitorSpec:
         """These replace all of the present ones. What Databricks has no field for is kept."""
         old = monitor_fields(present) if present else {}
         new = self.model_dump(mode="json", exclude_unset=True)
@@ -78,17 +81,16 @@ class Settings(Spec):
         fields = {**_without(old, replaced), **new, "table_name": table}
 
         for kind in new.keys() & old.keys() & {*PROFILE_KINDS}:
-            kept = {key: old[kind][key] for key in _OURS_IN_A_PROFILE if key in old[kind]}
+            kept = {key: old[kind][key] for key in OURS_IN_A_PROFILE if key in old[kind]}
             fields[kind] = kept | new[kind]
         events = old.get("notifications", {})
         on_failure = events.get("on_failure", {}) | dict(self.notifications.on_failure)
         fields["notifications"] = events | {"on_failure": on_failure}
-        # Names have no case at Databricks, and a folder for each spelling would split the history.
-        for field in ("output_schema_name", "baseline_table_name"):
-            if field in new and field in old and new[field].lower() == old[field].lower():
-                fields[field] = old[field]
-            elif field == "output_schema_name":
-                fields[field] = new[field].lower()
+        # Names have no case at Databricks, but the folders that they lead to do.
+        spellers = {"output_schema_name": tables.schema, "baseline_table_name": tables.spelling}
+        for field in spellers.keys() & new.keys():
+            is_same = new[field].lower() == old.get(field, "").lower()
+            fields[field] = old[field] if is_same else spellers[field](new[field])
         return _validated(MonitorSpec, fields)
 
 
