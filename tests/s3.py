@@ -1,13 +1,14 @@
 """An S3 server on the loopback interface. Import both fixtures, and ask for `s3`.
 
-The server has a process of its own, since delta-rs holds the interpreter's lock during some
-requests. A client must always be given `s3.options`: with no keys it would go looking for some.
+The server has a process of its own, so that it can be stopped.
+A client must always be given `s3.options`: with no keys it would go looking for some.
 """
 
 import json
 import subprocess
 import sys
 import uuid
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pytest
@@ -20,6 +21,14 @@ SECRET = "dummy-secret-0123456789"
 class Bucket:
     name: str
     endpoint: str
+
+    @classmethod
+    def create(cls, endpoint):
+        bucket = cls(f"lake-{uuid.uuid4().hex[:12]}", endpoint)
+        bucket.fail_next(0)
+        bucket.delay(0)
+        requests.put(f"{endpoint}/{bucket.name}").raise_for_status()
+        return bucket
 
     @property
     def uri(self):
@@ -51,23 +60,26 @@ class Bucket:
         return requests.get(f"{self.endpoint}/_overlap").json()
 
 
-@pytest.fixture(scope="session")
-def s3_server():
+@contextmanager
+def serving():
+    """Gives the server's process and its endpoint."""
     server = subprocess.Popen(
         [sys.executable, __file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     )
     with server:
-        yield f"http://127.0.0.1:{int(server.stdout.readline())}"
+        yield server, f"http://127.0.0.1:{int(server.stdout.readline())}"
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with serving() as (_, endpoint):
+        yield endpoint
 
 
 @pytest.fixture
 def s3(s3_server, monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    bucket = Bucket(f"lake-{uuid.uuid4().hex[:12]}", s3_server)
-    bucket.fail_next(0)
-    bucket.delay(0)
-    requests.put(f"{s3_server}/{bucket.name}").raise_for_status()
-    return bucket
+    return Bucket.create(s3_server)
 
 
 def serve():
