@@ -88,6 +88,10 @@ class Measurements:
     earlier: Window | None
     later: Window | None
     metric: Series
+    #: The selected metric's name, and whose it is: a column's, or the whole table's if None.
+    metric_name: str
+    metric_column: str | None
+    metric_is_drift: bool
     drift: DriftGrid
     columns: Sequence[ColumnRow]
     #: The selected column's rows under `current`, `previous` and `baseline`, where they exist.

@@ -29,6 +29,8 @@ class Selection:
     metric: str = ""
     #: An ISO time within the window that is shown in detail.
     window: str = ""
+    #: The rule whose verdicts are charted.
+    rule: str = ""
 
     def query(self, **changes: str) -> str:
         fields = vars(replace(self, **changes))

@@ -6,6 +6,7 @@ from reconciler.app.api.managed import ManagedOperations
 from reconciler.app.api.metrics import MetricOperations
 from reconciler.app.api.plans import PlanOperations
 from reconciler.app.api.refreshes import RefreshOperations
+from reconciler.app.api.reports import ReportOperations
 from reconciler.app.api.rules import RuleOperations
 from reconciler.app.api.specs import SpecOperations
 
@@ -15,6 +16,7 @@ class Reconciler(
     PlanOperations,
     RefreshOperations,
     MetricOperations,
+    ReportOperations,
     RuleOperations,
     AlertOperations,
     AccessOperations,

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from reconciler.app.pages.drift_grid import DISTANCE_COLUMNS, distances, drift_grid
 from reconciler.app.pages.framing import Frame, granularities
-from reconciler.app.pages.metric_names import Metric, numbers, numeric_paths
+from reconciler.app.pages.metric_names import Metric, metric_token, numbers, numeric_paths
 from reconciler.app.pages.metric_tables import Segment, as_rows, series, starting_at, where
 from reconciler.app.pages.quality import quality
 from reconciler.engine.archive import DRIFT, PROFILE
@@ -74,6 +74,9 @@ def measure(frame: Frame, spec: MonitorSpec, failing: Sequence[RuleSpec]) -> Mea
         earlier=frame.window(-1),
         later=frame.window(1),
         metric=reading_series.result(),
+        metric_name=metric.name,
+        metric_column=None if metric.of_table else column,
+        metric_is_drift=metric.is_drift,
         drift=reading_grid.result(),
         columns=columns,
         distributions=distributions,
@@ -144,7 +147,7 @@ class _Detail:
             parts.append(
                 Part(label, link, int(count or 0), values.get(segment), moved.get(segment))
             )
-        return parts
+        return sorted(parts, key=lambda part: (-(part.distance or 0), part.label))
 
     def _by_segment(
         self, kind: str, column: str, path: tuple[str, ...] | None
@@ -164,7 +167,7 @@ def _chosen_metric(
     frame: Frame, offered: Sequence[Metric], failing: Sequence[RuleSpec], column: str
 ) -> Metric:
     blamed = [
-        rule.metric if rule.column_names else f"{TABLE_ROW}.{rule.metric}"
+        metric_token(rule)
         for rule in failing
         if rule.scope == "window"
         and [name.casefold() for name in rule.column_names] in ([], [column.casefold()])

@@ -7,8 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reconciler.engine.rules.windows import _ALIASES as WINDOW_ALIASES
 from reconciler.metrics.schema import TABLE_ROW
 from reconciler.metrics.segments import Array
+from reconciler.model.rules import RuleSpec
 
 _BOOKKEEPING = ("logging_table_commit_version", "monitor_version")
 
@@ -27,6 +29,12 @@ class Metric:
     def token(self) -> str:
         """Its name in a URL. A custom metric may exist for the table and for columns alike."""
         return f"{TABLE_ROW}.{self.name}" if self.of_table else self.name
+
+
+def metric_token(rule: RuleSpec) -> str:
+    """That of the metric which a window rule judges."""
+    name = WINDOW_ALIASES.get(rule.metric, rule.metric)
+    return name if rule.column_names else f"{TABLE_ROW}.{name}"
 
 
 def numeric_paths(rows: pa.Table) -> Iterator[tuple[str, ...]]:

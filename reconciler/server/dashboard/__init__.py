@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter
 
-from reconciler.server.dashboard import assets
+from reconciler.server.dashboard import alerts, assets, audit, monitors
 
 
 def router() -> APIRouter:
     routes = APIRouter(include_in_schema=False)
-    for part in (assets,):
+    for part in (monitors, alerts, audit, assets):
         routes.include_router(part.routes)
     return routes

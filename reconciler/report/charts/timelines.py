@@ -1,0 +1,228 @@
+"""Values over time, with the limits that rules set and the places where they were breached."""
+
+from collections.abc import Mapping, Sequence
+from datetime import tzinfo
+
+import numpy as np
+
+from reconciler.metrics.segments import Array
+from reconciler.model.conditions import Condition, Unit
+from reconciler.model.rule_judgements import Status
+from reconciler.model.rules import RuleSpec
+from reconciler.report.charts import figures
+from reconciler.report.charts.figures import Figure, Trace, label, times, values
+from reconciler.report.measurements import DriftGrid, Series, Window
+from reconciler.report.views import Verdicts
+
+MOST_MARKS = 120
+MOST_CELLS = 180
+MOST_COLUMNS = 30
+
+_BREACHES = {
+    Status.RED: ("red", figures.RED, "x"),
+    Status.ORANGE: ("orange", figures.ORANGE, "triangle-up"),
+}
+_VALUE = "%{y:,.6~r}"
+_SHADES = [[0, "#f1f4fa"], [0.2, "#c9d7f4"], [0.5, "#5f86df"], [1, "#14286b"]]
+_TIME_UNITS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
+
+
+class Timeline:
+    """Draws the charts of one page on one axis of time, so that they can be read together."""
+
+    def __init__(self, volume: Series, selected: Window, zone: tzinfo) -> None:
+        self._zone, self._volume = zone, volume
+        self._axis = figures.time_axis(volume.starts, zone)
+        (at,) = times(np.array([selected.start]), zone)
+        line = {"color": "#1a2233", "width": 1, "dash": "dot"}
+        self._cursor = {"type": "line", "x0": at, "x1": at, "y0": 0, "y1": 1, "yref": "paper"} | {
+            "line": line,
+            "opacity": 0.5,
+        }
+
+    def volume(self, judged: Sequence[Verdicts]) -> Figure:
+        starts, counts = self._filled(self._volume, 0)
+        trace = _line("rows", times(starts, self._zone), counts, 0)
+        if len(starts) > MOST_MARKS:
+            trace |= {"fill": "tozeroy", "fillcolor": "#2f5fd022"}
+        elif (self._volume.ends > self._volume.starts).all():
+            trace |= {"type": "bar", "marker": {"color": figures.PALE_BLUE}}
+        return self._figure([trace], starts, judged, {"rangemode": "tozero"})
+
+    def lines(self, named: Mapping[str, Series], judged: Sequence[Verdicts]) -> Figure | None:
+        if all(np.isnan(series.values).all() for series in named.values()):
+            return None
+        filled = {name: self._filled(series, np.nan) for name, series in named.items()}
+        traces = [
+            _line(name, times(starts, self._zone), numbers, place)
+            for place, (name, (starts, numbers)) in enumerate(filled.items())
+        ]
+        return self._figure(traces, next(iter(filled.values()))[0], judged, {})
+
+    def heat_map(self, grid: DriftGrid) -> Figure | None:
+        """The columns that moved most come first. A cell of many windows shows their worst."""
+        if not grid.columns:
+            return None
+        order = np.argsort(-np.nanmax(grid.distances, axis=1), kind="stable")[:MOST_COLUMNS]
+        starts, _ = self._filled(self._volume, 0)
+        cells = np.full((len(order), len(starts)), np.nan)
+        cells[:, starts.searchsorted(grid.starts)] = grid.distances[order]
+        firsts = np.arange(0, len(starts), -(-len(starts) // MOST_CELLS))
+        cells = np.fmax.reduceat(cells, firsts, axis=1)
+        names = [grid.columns[row] for row in order]
+        labels = list(map(label, names))
+        gap = int(len(firsts) <= MOST_MARKS)
+        trace = {
+            "type": "heatmap",
+            "x": times(starts[firsts], self._zone),
+            "z": values(cells.round(3)),
+            "text": [[name] * len(firsts) for name in labels],
+            "zmin": 0,
+            "zmax": max(0.5, float(np.nanmax(cells))),
+            "colorscale": _SHADES,
+            "colorbar": {"thickness": 10, "outlinewidth": 0, "nticks": 4, "ypad": 0},
+            "xgap": gap,
+            "ygap": 2,
+            "hoverongaps": False,
+            "hovertemplate": "%{text}<br>%{x}<br>distance %{z}<extra></extra>",
+        }
+        y = {"tickvals": list(range(len(names))), "ticktext": labels, "autorange": "reversed"}
+        return figures.figure(
+            [trace],
+            self._axis,
+            y | {"showgrid": False},
+            height=80 + 26 * len(names),
+            shapes=[self._cursor],
+            meta=figures.choosing(starts[firsts]) | {"columns": names},
+        )
+
+    def _filled(self, series: Series, fill: float) -> tuple[Array, Array]:
+        """With a point at both ends of each stretch without rows, which a line would hide."""
+        starts, ends, numbers = series
+        gaps = np.flatnonzero((ends[:-1] < starts[1:]) & (ends[:-1] > starts[:-1]))
+        lasts = starts[gaps + 1] - (ends - starts)[gaps]
+        lasts = lasts[lasts - ends[gaps] > (ends - starts)[gaps] // 2]
+        filled = np.sort(np.concatenate([starts, ends[gaps], lasts]))
+        spread = np.full(len(filled), fill, float)
+        spread[filled.searchsorted(starts)] = numbers
+        return filled, spread
+
+    def _figure(
+        self, traces: list[Trace], starts: Array, judged: Sequence[Verdicts], y: dict[str, str]
+    ) -> Figure:
+        for verdicts in judged:
+            traces += _judgement(verdicts, self._axis["range"], self._zone, 1)
+        return figures.figure(
+            traces,
+            self._axis,
+            y,
+            shapes=[self._cursor],
+            hovermode="x unified",
+            showlegend=len(traces) > 1,
+            meta=figures.choosing(starts),
+        )
+
+
+def rule_history(verdicts: Verdicts, zone: tzinfo) -> Figure | None:
+    """A line for each group, or for those that were red most often if there are many."""
+    if np.isnan(verdicts.values).all():
+        return None
+    rule, y, scale = verdicts.rule, dict[str, object](rangemode="tozero"), 1
+    if rule.unit is Unit.SECONDS:
+        longest = max([np.nanmax(verdicts.values), *(level for _, _, level in _levels(rule))])
+        unit = next((unit for unit, size in _TIME_UNITS.items() if longest >= 2 * size), "seconds")
+        y["ticksuffix"], scale = f" {unit}", _TIME_UNITS[unit]
+    elif rule.unit is Unit.PERCENT:
+        y["ticksuffix"] = "%"
+    elif rule.scope == "window":
+        y = {}
+    groups, places = np.unique(verdicts.groups, return_inverse=True)
+    reds = np.bincount(places, verdicts.statuses == Status.RED)
+    traces = []
+    for place, group in enumerate(np.argsort(-reds, kind="stable")[: len(figures.LINES)]):
+        mine = places == group
+        at, numbers = times(verdicts.at[mine], zone), verdicts.values[mine] / scale
+        traces.append(_line(groups[group] or rule.metric, at, numbers, place))
+    axis = figures.time_axis(verdicts.at, zone)
+    traces += _judgement(verdicts, axis["range"], zone, scale)
+    return figures.figure(traces, axis, y, hovermode="x unified", showlegend=True)
+
+
+def _line(name: str, at: list[str], numbers: Array, place: int) -> Trace:
+    is_dense = np.count_nonzero(~np.isnan(numbers)) > MOST_MARKS
+    return {
+        "name": label(name),
+        "x": at,
+        "y": values(numbers),
+        "mode": "lines" if is_dense else "lines+markers",
+        "line": figures.LINES[place] | ({"width": 1.2} if is_dense else {}),
+        "marker": {"size": 5},
+        "hovertemplate": _VALUE,
+    }
+
+
+def _judgement(verdicts: Verdicts, edges: list[str], zone: tzinfo, scale: int) -> list[Trace]:
+    traces: list[Trace] = [
+        {
+            "name": label(name),
+            "x": edges,
+            "y": [level / scale] * 2,
+            "mode": "lines",
+            "line": {"color": colour, "width": 1.2, "dash": dash},
+            "hoverinfo": "skip",
+        }
+        for name, (colour, dash), level in _levels(verdicts.rule)
+    ]
+    if not traces and len(set(verdicts.groups)) == 1:
+        traces += _band(verdicts, zone, scale)
+    for status, (name, colour, symbol) in _BREACHES.items():
+        if (breached := (verdicts.statuses == status) & ~np.isnan(verdicts.values)).any():
+            traces.append(
+                {
+                    "name": f"{name} verdict",
+                    "x": times(verdicts.at[breached], zone),
+                    "y": values(verdicts.values[breached] / scale),
+                    "mode": "markers",
+                    "marker": {"color": colour, "symbol": symbol, "size": 11},
+                    "hovertemplate": _VALUE,
+                }
+            )
+    return traces
+
+
+def _levels(rule: RuleSpec) -> list[tuple[str, tuple[str, str], float]]:
+    """The limits that never move. A share of the rows does, and is drawn as a band."""
+    red, orange = (figures.RED, "dash"), (figures.ORANGE, "dot")
+    conditions: list[tuple[str, tuple[str, str], Condition | None]] = [
+        ("expected", red, rule.expectation)
+    ]
+    if rule.thresholds:
+        conditions = [("orange", orange, rule.thresholds.orange), ("red", red, rule.thresholds.red)]
+    return [
+        (f"{word} {condition}", style, float(limit.amount))
+        for word, style, condition in conditions
+        if condition
+        for limit in condition.limits
+        if limit.unit is not Unit.PERCENT or rule.unit is Unit.PERCENT
+    ]
+
+
+def _band(verdicts: Verdicts, zone: tzinfo, scale: int) -> list[Trace]:
+    known = ~(np.isnan(verdicts.lower) & np.isnan(verdicts.upper))
+    edges = [edge[known] for edge in (verdicts.lower, verdicts.upper) if not np.isnan(edge).all()]
+    traces: list[Trace] = [
+        {
+            "name": "expected range" if len(edges) == 2 else "limit",
+            "x": times(verdicts.at[known], zone),
+            "y": values(edge / scale),
+            "mode": "lines" if len(edge) > 1 else "markers",
+            "line": {"color": figures.GREY, "width": 1, "shape": "hvh"},
+            "marker": {"symbol": "line-ew-open", "size": 24, "color": figures.GREY},
+            "hovertemplate": _VALUE,
+            "showlegend": edge is edges[-1],
+        }
+        for edge in edges
+    ]
+    if len(traces) == 2:
+        traces[1] |= {"fill": "tonexty", "fillcolor": "#6b758622"}
+    return traces

@@ -1,0 +1,73 @@
+"""Numbers and times as people like to read them."""
+
+import math
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from reconciler.metrics.windows import moment
+from reconciler.model.conditions import Unit
+from reconciler.report.measurements import Window
+from reconciler.rules import wording
+
+NOTHING = "\N{EN DASH}"
+
+_SPANS = {"day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
+
+
+def number(value: float | None) -> str:
+    """Four digits, or all those before the point."""
+    if value is None or math.isnan(value):
+        return NOTHING
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def percent(points: float | None) -> str:
+    """Never rounded to none or all, since one null in a million is still a null."""
+    if points is None:
+        return NOTHING
+    if 0 < points < 0.1:
+        return "<0.1%"
+    return ">99.9%" if 99.9 < points < 100 else f"{round(points, 1):g}%"
+
+
+def amount(value: float | None, unit: Unit) -> str:
+    return number(value) if value is None or unit is Unit.NONE else wording.amount(value, unit)
+
+
+def count(many: int, noun: str) -> str:
+    return f"{many:,} {noun}{'s' * (many != 1)}"
+
+
+def span(length: timedelta) -> str:
+    """In the largest unit that fits twice."""
+    seconds = abs(length.total_seconds())
+    unit = next((unit for unit, size in _SPANS.items() if seconds >= 2 * size), "second")
+    return count(int(seconds // _SPANS[unit]), unit)
+
+
+def took(seconds: float | None) -> str:
+    if seconds is None:
+        return NOTHING
+    return f"{seconds:.1f} s" if seconds < 120 else span(timedelta(seconds=seconds))
+
+
+def relative(instant: datetime, now: datetime) -> str:
+    if instant > now:
+        return f"in {span(instant - now)}"
+    return "just now" if now - instant < timedelta(minutes=2) else f"{span(now - instant)} ago"
+
+
+def clock(instant: datetime, zone: tzinfo = UTC) -> str:
+    local = instant.astimezone(zone)
+    return f"{_day(local)}, {local:%H:%M %Z}"
+
+
+def window(shown: Window, zone: tzinfo) -> str:
+    start, end = (moment(edge).astimezone(zone) for edge in shown)
+    if end - start < timedelta(hours=22):
+        return clock(start, zone)
+    last = end - timedelta(seconds=1)
+    return _day(start) if last.date() == start.date() else f"{_day(start)} to {_day(last)}"
+
+
+def _day(local: datetime) -> str:
+    return f"{local.day} {local:%b %Y}"
