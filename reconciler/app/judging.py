@@ -43,10 +43,12 @@ class Judged:
         self._run, self._occasion, self._memory = run, occasion, occasion.memory
         self.results: list[RuleResult] = []
         self.current_windows: list[RuleResult] = []
+        self.tried: list[str] = []
+        """The rules whose stored failure to fit the table is out of date."""
         self._unrecorded: list[Entry] = []
         self._news: list[RuleResult] = []
         self._results_table = Results(run.locations.rule_results, self._memory)
-        table = occasion.table
+        self.table = table = occasion.table
         copied = table.visible_columns if any(rule.quarantine for rule in table.spec.rules) else []
         source = pa.schema(map(table.snapshot.schema.field, copied))
         self.quarantine = Quarantine(run.locations.quarantine, self._memory, source, occasion.clock)
@@ -77,6 +79,8 @@ class Judged:
         monitor, memory, now = self._run.monitor, self._memory, self._occasion.clock
         for name in {e.result.rule for e in self._unrecorded if e.result.metric == "schema"}:
             rule_results.lift_holds(session, monitor.id, name)
+        rule_results.forget_errors(session, monitor.id, self.tried)
+        self.tried = []
         rule_results.save(session, monitor.id, self._unrecorded)
         incidents.report(session, self._run, list(findings(monitor, self._news, memory.alerting)))
         self._unrecorded, self._news = [], []
@@ -122,14 +126,15 @@ def judge(
         )
         judged = Judged(run, occasion)
         chosen = [rule for rule in monitor.spec.rules if not only or rule.name in only]
+        judged.tried = [rule.name for rule in chosen if rule.scope != "window" or profiled]
         _judge_commits(run, occasion, judged, chosen)
-        judged.add(table_scope.judge(occasion, of_scope(chosen, "table")))
+        entries = table_scope.judge(occasion, of_scope(chosen, "table"))
+        muted = _bound_to_the_present(chosen) if is_check and occasion.is_backfill else ()
+        judged.add(entries, [entry for entry in entries if entry.result.rule not in muted])
         if (windowed := of_scope(monitor.spec.rules, "window")) and (profiled or not is_check):
             from reconciler.app.rules import window_scope
 
-            found = window_scope.judge(
-                occasion, windowed, profiled, profiled.changed if profiled else {}
-            )
+            found = window_scope.judge(occasion, windowed, profiled)
             judged.add(found.fresh, found.news)
             judged.current_windows = [entry.result for entry in found.current]
         occasion.close(forget_unused=not only)
@@ -144,6 +149,15 @@ def of_scope(rules: Sequence[RuleSpec], scope: str) -> list[RuleSpec]:
 def table_opener(locator: Callable[[], Locator]) -> Callable[[str], Snapshot]:
     """Rules that refer to the same table see the same version of it."""
     return cache(lambda name: open_snapshot(locator().table(name)))
+
+
+def _bound_to_the_present(rules: Sequence[RuleSpec]) -> set[str]:
+    """They depend on the time but have one incident for all times, which no backfill moves."""
+    return {
+        rule.name
+        for rule in rules
+        if (rule.metric == "freshness" or rule.change or rule.anomaly) and not rule.moves_on
+    }
 
 
 def _judge_commits(run: Run, occasion: Occasion, judged: Judged, rules: list[RuleSpec]) -> None:

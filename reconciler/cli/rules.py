@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from reconciler.cli import options, output
+from reconciler.cli import options, output, remote
 
 if TYPE_CHECKING:
     from reconciler.app.api import Reconciler
@@ -47,6 +47,7 @@ _rule_option = click.option(
 @_rule_option
 @click.option("--samples", type=int, default=0, metavar="N", help="Show N bad rows of a failure.")
 @click.option("--dry-run", is_flag=True, help="Use the spec files; store and send nothing.")
+@remote.server_option
 @options.json_option
 @options.run_settings
 @options.pass_reconciler
@@ -57,12 +58,17 @@ def check(
     rules: tuple[str, ...],
     samples: int,
     dry_run: bool,
+    server: str | None,
     as_json: bool,
 ) -> None:
     """Judge a table now: exit 2 if a rule blocks, 1 if it could not be checked."""
-    show_check(
-        reconciler.check(name, at=at, rules=rules, samples=samples, dry_run=dry_run), as_json
-    )
+    checker = remote.Server(server) if server else reconciler
+    result = checker.check(name, at=at, rules=rules, samples=samples, dry_run=dry_run)
+    if as_json:
+        output.print_json(result)
+    else:
+        _print_check(result)
+    click.get_current_context().exit(result.exit_code)
 
 
 @click.command(epilog=options.examples('reconciler ack orders --reason "Deleted the test orders"'))
@@ -104,18 +110,9 @@ def suggest(reconciler: "Reconciler", table: str, timezone: str | None, as_json:
         output.echo(found.spec.rstrip("\n"))
 
 
-def show_check(result: "Check", as_json: bool) -> None:
-    """Print a check, and exit with its code."""
-    if as_json:
-        output.print_json(result)
-    else:
-        _print_check(result)
-    click.get_current_context().exit(result.exit_code)
-
-
 def _print_check(check: "Check") -> None:
     shown = _worst_of_each_rule(check.results)
-    rows = [(r.rule, r.status.value, r.value, r.threshold, r.subject or "table") for r in shown]
+    rows = [(r.rule, r.status.value, _value(r), r.threshold, r.subject or "table") for r in shown]
     output.print_table(["rule", "status", "value", "threshold", "on"], rows, "Nothing to judge.")
     if len(shown) < len(check.results):
         output.echo(f"{len(check.results) - len(shown):,} more results are in --json.")
@@ -134,6 +131,13 @@ def _print_check(check: "Check") -> None:
         output.echo(f"\nPassed: {table}.", colour="green", bold=True)
     if any(result.needs_ack for result in check.results):
         output.echo(f'Once that is dealt with: reconciler ack {check.monitor} --reason "..."')
+
+
+def _value(result: "RuleResult") -> str | None:
+    from reconciler.model.rule_metrics import unit_of
+    from reconciler.rules.wording import amount
+
+    return None if result.value is None else amount(result.value, unit_of(result.metric))
 
 
 def _worst_of_each_rule(results: "tuple[RuleResult, ...]") -> "list[RuleResult]":

@@ -17,7 +17,8 @@ from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from reconciler.model.durations import format_duration, parse_duration
 
-MAX_LENGTH = 200
+MAX_LENGTH = 300
+MAX_DIGITS = 120
 
 _COMPARISONS: dict[str, Callable[[Fraction, Fraction], bool]] = {
     "=": operator.eq,
@@ -64,6 +65,8 @@ class Limit:
             )
         number, suffix = Fraction(Decimal(match[1])), match[2]
         digits = exact_text(number)
+        if len(digits) > MAX_DIGITS:
+            raise ValueError(f"'{text}' has more than {MAX_DIGITS} digits when it is written out.")
         if not suffix:
             return cls(number, Unit.NONE, digits)
         if suffix == "%":

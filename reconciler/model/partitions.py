@@ -109,6 +109,8 @@ class PartitionExpression:
             if not match:
                 raise ValueError(f"'{text[position:]}' is not column=value. {_EXAMPLE}")
             value = match["single"] or match["double"] or match["bare"] or ""
+            if match["column"].lower() in (level.column.lower() for level in levels):
+                raise ValueError(f"'{match['column']}' is named twice. A partition has one value.")
             levels.append(Level(match["column"], _parts(value)))
             position = match.end()
         return cls(text, tuple(levels))

@@ -11,6 +11,8 @@ from reconciler.model.rule_judgements import Status
 from reconciler.model.rule_results import CommitInfo, RuleResult
 
 FORMAT = 1
+#: The slot of a rule's error when it does not fit its table, and so has no subject.
+UNBOUND = "error"
 
 
 class _Part(BaseModel):
@@ -51,7 +53,12 @@ class RuleMemory(_Part):
 
     format: int = FORMAT
     table_id: str | None = None
+    place: str | None = None
+    """A digest of the table's location."""
     version: int | None = None
+    judged_at: datetime | None = None
+    scheduled_at: datetime | None = None
+    """The latest so far. A check for an earlier time is a backfill."""
     last_change: CommitInfo | None = None
     pruned_at: datetime | None = None
     checkpoints: dict[str, int] = {}
@@ -64,6 +71,15 @@ class RuleMemory(_Part):
     """By the fingerprint of a selection and a measure."""
     outstanding: dict[str, Publication] = {}
     """By the kind of table."""
+
+    def turn_to(self, table_id: str, version: int, place: str) -> None:
+        """Forget what was known of the table, if it is no longer the same one."""
+        if self.table_id not in (None, table_id) or version < (self.version or 0):
+            # Nobody has judged any commit of a table that was made anew. One in another place
+            # has a past of its own, which is no more ours to judge than the first table's was.
+            self.checkpoints = dict.fromkeys(self.checkpoints, -1) if place == self.place else {}
+            self.version, self.last_change, self.passed_at, self.measures = None, None, {}, {}
+        self.table_id, self.place = table_id, place
 
     def keep_only(self, rules: set[str]) -> None:
         for field in ("checkpoints", "watermarks", "schemas", "passed_at", "alerting"):

@@ -114,3 +114,11 @@ METRICS = {metric.name: metric for metric in (
     Metric("custom_sql", Takes.NOTHING, ("query",), setting="sql"),
 )}
 # fmt: on
+
+
+def unit_of(metric: str) -> Unit:
+    """Also of the metrics that only windows have."""
+    if metric in METRICS:
+        return METRICS[metric].unit
+    in_points = metric.startswith("percent_") or metric.endswith("_percent")
+    return Unit.PERCENT if in_points else Unit.NONE

@@ -85,25 +85,6 @@ class Check(_Result):
         return 2 if self.blocked else int(self.errored)
 
 
-class Tally(_Result):
-    judged: int
-    orange: int
-    red: int
-    errors: int
-    examples: tuple[str, ...] = ()
-    """The latest subjects that were orange or red."""
-
-
-class Backtest(_Result):
-    """How a new or changed rule would have fared. A new one has no `before`."""
-
-    monitor: str
-    rule: str
-    before: Tally | None
-    after: Tally
-    note: str = ""
-
-
 class Suggestion(_Result):
     rule: dict[str, JsonValue]
     evidence: str

@@ -13,7 +13,7 @@ from reconciler.model.errors import did_you_mean
 from reconciler.model.granularity import Granularity
 from reconciler.model.partitions import PartitionField
 from reconciler.model.rule_judgements import ANY_CASE, Anomaly, Change, Thresholds
-from reconciler.model.rule_metrics import METRICS, Metric, Takes
+from reconciler.model.rule_metrics import METRICS, Metric, Takes, unit_of
 
 MAX_VALUES = 10_000
 
@@ -143,16 +143,18 @@ class RuleSpec(Spec):
 
     @property
     def unit(self) -> Unit:
-        if self.scope != "window":
-            return self.definition.unit
-        in_points = self.metric.startswith("percent_") or self.metric.endswith("_percent")
-        return Unit.PERCENT if in_points else Unit.NONE
+        return unit_of(self.metric)
 
     @property
     def expectation(self) -> Condition | None:
         if self.thresholds or self.change or self.anomaly:
             return None
         return self.expect or Condition.parse("= 0")
+
+    @property
+    def moves_on(self) -> bool:
+        """Whether its partition follows the scheduled time."""
+        return bool(self.partition and self.partition.finest_field)
 
     @property
     def is_strong(self) -> bool:

@@ -6,7 +6,7 @@ from fractions import Fraction
 from reconciler.model.conditions import Unit, exact_text
 from reconciler.model.durations import format_duration
 from reconciler.model.rule_judgements import Status
-from reconciler.model.rule_results import RuleResult, SliceShare
+from reconciler.model.rule_results import CommitInfo, RuleResult, SliceShare
 from reconciler.model.rules import RuleSpec
 
 _LONGEST_AGE = 10**11
@@ -64,18 +64,23 @@ def explain(rule: RuleSpec, result: RuleResult, reason: str) -> str:
         among = f" in {result.rows:,} row{'s' * (result.rows != 1)}" if counts_rows else ""
         nulls = f" ({result.ignored_nulls:,} null ignored)" if result.ignored_nulls else ""
         finding = f"{rule.metric}{of} is {shown}{among}{nulls}{', ' * bool(reason)}{reason}"
-    place = ", ".join(filter(None, [result.subject, f"table version {result.table_version}"]))
-    sentences = [finding, f"Judged on {place}"]
+    commit = result.commit
+    if commit and result.scope == "new_rows":
+        place, commit = [result.group, _commit(commit)], None
+    else:
+        place = [result.subject, f"table version {result.table_version}"]
+    sentences = [finding, f"Judged on {', '.join(filter(None, place))}"]
     if result.slices:
         sentences.append(f"Worst in {'; '.join(_slice(each, rule) for each in result.slices)}")
-    if (commit := result.commit) and result.status is not Status.PASS:
-        sentences.append(
-            f"It came with commit {commit.version} "
-            f"({commit.operation}, {commit.timestamp:%Y-%m-%d %H:%M:%S %Z})"
-        )
+    if commit:
+        sentences.append(f"It came with {_commit(commit)}")
     if rule.description and result.status is not Status.PASS:
         sentences.append(rule.description.strip().rstrip("."))
     return ". ".join(sentences) + "."
+
+
+def _commit(commit: CommitInfo) -> str:
+    return f"commit {commit.version} ({commit.operation}, {commit.timestamp:%F %T %Z})"
 
 
 def _slice(share: SliceShare, rule: RuleSpec) -> str:

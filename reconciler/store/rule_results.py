@@ -1,10 +1,10 @@
-"""Each rule's present verdict on every subject: baselines, held commits, and the dashboard's series.
+"""Each rule's present verdict on every subject: baselines, held commits and charts' series.
 
 Superseded verdicts are not kept here. The `_rule_results` Delta table has all of them.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from fractions import Fraction
 from typing import Any
@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlmodel import Field, Session, SQLModel, col, select
 
 from reconciler.model.rule_judgements import Status
-from reconciler.model.rule_memory import Earlier, Entry
+from reconciler.model.rule_memory import UNBOUND, Earlier, Entry
 from reconciler.model.rule_results import RuleResult
 from reconciler.store import monitors  # noqa: F401  (the table that the foreign key names)
 
@@ -104,7 +104,7 @@ def earlier(
 
 
 def latest(session: Session, monitor_id: int, rules: Iterable[str]) -> list[RuleResult]:
-    """For each rule that has been judged, its verdicts on its newest subject: one for each group."""
+    """For each rule that has been judged, its verdicts on its newest subject, one a group."""
     results = []
     for rule in rules:
         newest = select(Row.slot).where(*_of(monitor_id, rule)).order_by(*_NEWEST_FIRST).limit(1)
@@ -114,7 +114,11 @@ def latest(session: Session, monitor_id: int, rules: Iterable[str]) -> list[Rule
 
 
 def history(
-    session: Session, monitor_id: int, rule: str, since: datetime | None = None, limit: int = 1000
+    session: Session,
+    monitor_id: int,
+    rule: str,
+    since: datetime | None = None,
+    limit: int = 1000,
 ) -> list[RuleResult]:
     """The newest `limit` verdicts of a rule, oldest first."""
     query = select(Row).where(*_of(monitor_id, rule)).order_by(*_NEWEST_FIRST).limit(limit)
@@ -142,6 +146,12 @@ def lift_holds(session: Session, monitor_id: int, rule: str) -> None:
     """For a rule whose new verdict takes the place of those that it held."""
     holding = (*_of(monitor_id, rule), col(Row.holds).is_(True))
     session.connection().execute(sa.update(Row).where(*holding).values(holds=False))
+
+
+def forget_errors(session: Session, monitor_id: int, rules: Collection[str]) -> None:
+    """For rules that fit their table again."""
+    mended = (col(Row.monitor_id) == monitor_id, col(Row.rule).in_(rules))
+    session.connection().execute(sa.delete(Row).where(*mended, col(Row.slot) == UNBOUND))
 
 
 def prune(session: Session, monitor_id: int, now: datetime) -> None:

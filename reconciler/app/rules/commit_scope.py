@@ -1,4 +1,4 @@
-"""Rules on each commit's new rows. Every rule has its own checkpoint, so a broken one catches up."""
+"""Rules on each commit's new rows. Each has its own checkpoint, so a broken one catches up."""
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
@@ -69,7 +69,7 @@ class CommitJudge:
         if spec.starting_timestamp is None and occasion.memory.version is not None:
             return occasion.memory.version
         # A log holds milliseconds, so a commit that follows at once can seem to come first.
-        first = spec.starting_timestamp or occasion.created_at
+        first = spec.starting_timestamp or occasion.memory.judged_at or occasion.created_at
         first -= timedelta(microseconds=first.microsecond % 1000 + 1)
         before = self._snapshot.version_at(first)
         return self._snapshot.earliest_commit() - 1 if before is None else before
@@ -112,17 +112,23 @@ class CommitJudge:
             slices = evidence.worst_slices([gauge] if failed and occasion.explains else [], measure)
             samples = {}
             if failed and occasion.samples and rule.definition.offence:
-                samples = evidence.samples(gauge, source, failed, occasion.samples)
-            if self._quarantine and rule.quarantine and any(r.value for r in readings.values()):
-                columns = occasion.table.visible_columns
-                for rows in offenders(gauge.bound, gauge.selection, source, columns):
-                    self._quarantine.add(rule, commit, rows.select(columns))
+                samples = evidence.samples(
+                    gauge.bound, gauge.selection, source, failed, occasion.samples
+                )
+            if rule.quarantine and any(reading.value for reading in readings.values()):
+                self._copy_bad_rows(gauge, commit, source)
             for group, (reading, verdict) in outcomes.items():
                 shown = {"slices": slices.get(gauge, ()), "samples": samples.get(group, ())}
                 entry = self._entry(rule, commit, reading, verdict, group=group or None, **shown)
                 self._earlier(rule, group, commit).add(point(entry.earlier))
                 entries.append(entry)
         return entries
+
+    def _copy_bad_rows(self, gauge: Gauge, commit: Commit, source: Source) -> None:
+        rule, columns = gauge.bound.rule, self._occasion.table.visible_columns
+        if self._quarantine and not self._quarantine.has(rule, commit):
+            for rows in offenders(gauge.bound, gauge.selection, source, columns):
+                self._quarantine.add(rule, commit, rows.select(columns))
 
     def _earlier(self, rule: RuleSpec, group: str, commit: Commit) -> Series:
         if (rule.name, group) not in self._series:

@@ -9,6 +9,7 @@ from reconciler.app.locations import Locator, MonitorLocations
 from reconciler.app.plans import load_desired
 from reconciler.app.rules import gate, table_scope
 from reconciler.app.rules.commit_scope import CommitJudge
+from reconciler.app.rules.evidence import with_samples
 from reconciler.app.rules.history import History
 from reconciler.app.rules.occasion import Occasion
 from reconciler.app.workspace import Workspace
@@ -56,6 +57,7 @@ def check(
         with workspace.database.read() as session:
             unedited = [rule for rule in rules if rule in applied.spec.rules]
             results = gate.with_stored(session, applied.id, unedited, results)
+        results = with_samples(occasion.table, results, samples)
     return gate.conclude(name, rules, bool(only), snapshot.version, results)
 
 
@@ -105,7 +107,7 @@ def _on_windows(
 
     table = occasion.table
     if not table.spec.profile:
-        return window_scope.judge(occasion, rules, None, {}).current
+        return window_scope.judge(occasion, rules, None).current
     with preview(workspace, table.spec, locations, table.snapshot, occasion.created_at) as metrics:
         occasion.clock = max(occasion.clock, datetime.now(UTC))
-        return window_scope.judge(occasion, rules, metrics, {}).current
+        return window_scope.judge(occasion, rules, metrics).current

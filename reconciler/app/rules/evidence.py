@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
@@ -10,16 +10,24 @@ from typing import Any
 import pyarrow as pa
 from pydantic_core import to_json
 
+from reconciler.engine.rules import commit_log
+from reconciler.engine.rules.binding import BoundRule, Table
 from reconciler.engine.rules.frames import Frame
 from reconciler.engine.rules.measures import Outcomes, Rows
+from reconciler.engine.rules.new_rows import new_rows
 from reconciler.engine.rules.offenders import offenders
 from reconciler.engine.rules.readings import Gauge
 from reconciler.engine.rules.scans import Measured, Probe
+from reconciler.engine.rules.selections import UNGROUPED, Selection
 from reconciler.engine.rules.sources import Source
-from reconciler.model.errors import BindError
-from reconciler.model.rule_results import SliceShare
+from reconciler.engine.rules.spill import Scratch
+from reconciler.lake.errors import LogExpiredError, MissingFileError
+from reconciler.model.errors import BindError, NotFoundError
+from reconciler.model.rule_judgements import Status
+from reconciler.model.rule_results import RuleResult, SliceShare
 
 MAX_SLICES = 3
+MAX_COMMITS_READ_AGAIN = 10
 # How much more often than elsewhere rows must be bad in a slice for it to be named.
 _CONCENTRATION = 2
 
@@ -41,19 +49,51 @@ def worst_slices(
     return found
 
 
-def samples(gauge: Gauge, source: Source, groups: set[str], limit: int) -> dict[str, list[Sample]]:
+def samples(
+    bound: BoundRule, selection: Selection, source: Source, groups: set[str], limit: int
+) -> dict[str, list[Sample]]:
     """Up to `limit` bad rows of each of the groups, without excluded columns."""
     found: dict[str, list[Sample]] = defaultdict(list)
-    columns = gauge.bound.table.visible_columns
-    with closing(offenders(gauge.bound, gauge.selection, source, columns)) as batches:
+    columns = bound.table.visible_columns
+    with closing(offenders(bound, selection, source, columns)) as batches:
         for batch in batches:
-            for group, frame in gauge.selection.split(Frame(batch)):
+            for group, frame in selection.split(Frame(batch)):
                 if group in groups:
                     rows = frame.first(limit - len(found[group])).select(columns)
                     found[group] += _as_json(rows)
             if all(len(found[group]) >= limit for group in groups):
                 break
     return found
+
+
+def with_samples(table: Table, results: Sequence[RuleResult], limit: int) -> list[RuleResult]:
+    """Reads again the last few commits that an earlier run found red, as samples are not stored."""
+    rules = {rule.name: rule for rule in table.spec.rules}
+    held = [
+        place
+        for place, result in enumerate(results)
+        if result.needs_ack and result.status is Status.RED and not result.samples
+        if rules[result.rule].definition.offence
+    ]
+    shown = list(results)
+    for place in held[-MAX_COMMITS_READ_AGAIN:] if limit else ():
+        result = results[place]
+        with suppress(BindError, NotFoundError, LogExpiredError, MissingFileError):
+            found = _of_commit(BoundRule(rules[result.rule], table), result, limit)
+            shown[place] = result.model_copy(update={"samples": tuple(found)})
+    return shown
+
+
+def _of_commit(bound: BoundRule, result: RuleResult, limit: int) -> list[Sample]:
+    snapshot, group = bound.table.snapshot, result.group or UNGROUPED
+    commit = next(snapshot.commits(result.table_version - 1, result.table_version))
+    with Scratch() as scratch:
+        # The table may have been made anew since.
+        if commit_log.info(commit) == result.commit and (
+            rows := new_rows(snapshot, commit, scratch)
+        ):
+            return samples(bound, bound.selection(result.at), rows, {group}, limit)[group]
+    return []
 
 
 def _slice_probes(gauge: Gauge) -> list[tuple[Probe, Probe]]:

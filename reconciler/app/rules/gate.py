@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from reconciler.app import foreground, transitions
-from reconciler.app.judging import judge, of_scope
+from reconciler.app.judging import Judged, judge, of_scope
+from reconciler.app.rules.evidence import with_samples
 from reconciler.app.runs import Run
 from reconciler.app.workspace import Workspace
-from reconciler.lake.snapshot import open_snapshot
+from reconciler.lake.snapshot import Snapshot, on_latest
 from reconciler.model.errors import NotFoundError, ReconcilerError, did_you_mean
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.rule_judgements import Status
@@ -18,6 +20,9 @@ from reconciler.rules import verdicts
 from reconciler.store import audit, monitors, rule_results
 from reconciler.store.database import Session
 from reconciler.store.rule_results import RuleResultRow
+
+if TYPE_CHECKING:
+    from reconciler.app.profiling import Profiled
 
 MAX_SAMPLES = 1000
 
@@ -31,14 +36,18 @@ def check(
 
     def work(run: Run) -> Check:
         rules = chosen_rules(name, run.monitor.spec, only, samples)
-        snapshot, profiled = open_snapshot(run.locations.table), None
-        if only and of_scope(rules, "window") and run.monitor.spec.profile:
-            from reconciler.app.profiling import profile
 
-            profiled = profile(workspace, run, snapshot, False, False)
-        judged = judge(
-            workspace, run, snapshot, profiled, is_check=True, only=only, samples=samples
-        )
+        def measure(snapshot: Snapshot) -> "tuple[Profiled | None, Judged]":
+            profiled = None
+            if only and of_scope(rules, "window") and run.monitor.spec.profile:
+                from reconciler.app.profiling import profile
+
+                profiled = profile(workspace, run, snapshot, False, False)
+            return profiled, judge(
+                workspace, run, snapshot, profiled, is_check=True, only=only, samples=samples
+            )
+
+        profiled, judged = on_latest(run.locations.table, measure)
         parts = [part for part in (profiled, judged) if part is not None]
         with run.commit() as session:
             for part in parts:
@@ -47,7 +56,8 @@ def check(
             results = with_stored(session, run.monitor.id, rules, fresh + judged.current_windows)
         for part in parts:
             part.publish()
-        return conclude(name, rules, bool(only), snapshot.version, results)
+        results = with_samples(judged.table, results, samples)
+        return conclude(name, rules, bool(only), judged.table.snapshot.version, results)
 
     return foreground.check(workspace, name, work, at=localised(at, spec))
 
@@ -108,7 +118,7 @@ def localised(at: datetime | None, spec: MonitorSpec) -> datetime | None:
 def with_stored(
     session: Session, monitor_id: int, rules: Sequence[RuleSpec], fresh: Sequence[RuleResult]
 ) -> list[RuleResult]:
-    """Adds the commits that are still held and, for a rule that had nothing to judge, its last word."""
+    """Adds the commits that are still held, and the last word of rules with nothing to judge."""
     seen = {(result.rule, result.subject) for result in fresh}
     on_commits = of_scope(rules, "new_rows")
     held = (row.result for row in _held(session, monitor_id, on_commits))

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from reconciler.app.rules.history import History, series_of
+from reconciler.app.rules.history import History, digest, series_of
 from reconciler.engine.rules.binding import BoundRule, Table
 from reconciler.engine.rules.commit_log import CommitLog
 from reconciler.engine.rules.meter import Meter
@@ -17,7 +17,7 @@ from reconciler.engine.tasks import Executor
 from reconciler.model.conditions import exact_text
 from reconciler.model.errors import BindError, NotFoundError
 from reconciler.model.rule_judgements import Status
-from reconciler.model.rule_memory import Entry, RuleMemory
+from reconciler.model.rule_memory import UNBOUND, Entry, RuleMemory
 from reconciler.model.rule_results import CommitInfo, RuleResult
 from reconciler.model.rules import RuleSpec
 from reconciler.rules import verdicts, wording
@@ -48,17 +48,7 @@ class Occasion:
 
     def __post_init__(self) -> None:
         memory, snapshot = self.memory, self.table.snapshot
-        if memory.table_id not in (None, snapshot.table_id) or snapshot.version < (
-            memory.version or 0
-        ):
-            # A table that was made anew has only commits that nobody has judged.
-            memory.checkpoints = dict.fromkeys(memory.checkpoints, -1)
-            memory.version, memory.last_change, memory.passed_at, memory.measures = (
-                None,
-                None,
-                {},
-                {},
-            )
+        memory.turn_to(snapshot.table_id, snapshot.version, digest(snapshot.location.address))
         self.log = CommitLog(snapshot)
         self.meter = Meter(snapshot, self.log, self.executor, memory.measures, self.progress)
 
@@ -66,10 +56,16 @@ class Occasion:
     def last_change(self) -> CommitInfo | None:
         return self.log.last_change(self.memory.version, self.memory.last_change)
 
+    @property
+    def is_backfill(self) -> bool:
+        return self.at < (self.memory.scheduled_at or self.at)
+
     def close(self, forget_unused: bool) -> None:
-        memory, snapshot = self.memory, self.table.snapshot
+        memory = self.memory
         memory.last_change = self.last_change
-        memory.table_id, memory.version = snapshot.table_id, snapshot.version
+        memory.version, memory.judged_at = self.table.snapshot.version, self.clock
+        if not self.is_backfill:
+            memory.scheduled_at = min(self.at, self.clock)
         memory.measures = ({} if forget_unused else memory.measures) | self.meter.to_remember
 
     def bind(
@@ -121,7 +117,7 @@ class Occasion:
         return Entry(explained, slot, series_of(rule), is_baseline)
 
     def error(self, rule: RuleSpec, message: str) -> Entry:
-        return self.entry(rule, "error", Reading(), Verdict(Status.ERROR, message))
+        return self.entry(rule, UNBOUND, Reading(), Verdict(Status.ERROR, message))
 
 
 def decide(rule: RuleSpec, reading: Reading, series: Series, at: datetime) -> Verdict:

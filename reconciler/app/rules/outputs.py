@@ -144,6 +144,7 @@ class Quarantine(_Journal):
         super().__init__(location, "quarantine", memory)
         self._source, self._now = source, now
         self._held: list[pa.RecordBatch] = []
+        self._followed = set(memory.checkpoints)
 
     @cached_property
     def _schema(self) -> pa.Schema:
@@ -154,6 +155,19 @@ class Quarantine(_Journal):
             for each in self._source
         )
         return normalised(pa.schema([*_STAMP, *copied]))
+
+    def has(self, rule: RuleSpec, commit: Commit) -> bool:
+        """A rule that starts over, as after a lost state, may have copied these rows before."""
+        is_followed = rule.name in self._followed
+        return not is_followed and (rule.name, commit.version, commit.timestamp) in self._copied
+
+    @cached_property
+    def _copied(self) -> set[tuple[str, int, datetime]]:
+        self.catch_up()
+        key = _STAMP.names[:3]
+        rows = self._table.read(key)
+        distinct = rows.group_by(key).aggregate([]) if rows.num_rows else rows
+        return set(zip(*(distinct[name].to_pylist() for name in key), strict=True))
 
     def add(self, rule: RuleSpec, commit: Commit, rows: pa.RecordBatch) -> None:
         retention = rule.quarantine_retention

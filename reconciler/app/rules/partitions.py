@@ -15,7 +15,7 @@ from reconciler.rules.verdicts import Point
 
 # For each finest field of an expression: the time between partitions, and how many of them an
 # anomaly is learnt from.
-_STEPS = {
+STEPS = {
     "yyyy": (timedelta(days=365), 10),
     "yy": (timedelta(days=365), 10),
     "mm": (timedelta(days=30), 36),
@@ -31,7 +31,7 @@ class EarlierPartitions:
         bound, at, zone = gauge.bound, occasion.at, occasion.table.zone
         rule, expression = bound.rule, bound.rule.partition
         assert expression and expression.finest_field
-        self.step, learnt_from = _STEPS[expression.finest_field]
+        self.step, learnt_from = STEPS[expression.finest_field]
         own = expression.label(at, zone)
         self._stored: dict[str, dict[str, Earlier]] = {}
         for each in occasion.history.baselines(rule, at):
@@ -41,13 +41,13 @@ class EarlierPartitions:
         times = []
         if rule.anomaly:
             count = max(learnt_from, rule.anomaly.min_history)
-            times = [_steps_back(at, self.step, steps, zone) for steps in range(1, count + 1)]
+            times = [steps_back(at, self.step, steps, zone) for steps in range(1, count + 1)]
         for baseline in rule.change.against if rule.change else ():
             times += change.instants(baseline, at, zone)
             if baseline.kind == "previous run":
                 judged = (e.at for groups in self._stored.values() for e in groups.values())
                 last = max((time for time in judged if time < at), default=None)
-                times.append(last or _steps_back(at, self.step, 1, zone))
+                times.append(last or steps_back(at, self.step, 1, zone))
         labels = {time: expression.label(time, zone) for time in sorted(times)}
         self._labels = {time: label for time, label in labels.items() if label != own}
         self._gauges = {
@@ -75,7 +75,7 @@ class EarlierPartitions:
         return points
 
 
-def _steps_back(at: datetime, step: timedelta, steps: int, zone: tzinfo) -> datetime:
+def steps_back(at: datetime, step: timedelta, steps: int, zone: tzinfo) -> datetime:
     if months := round(step / timedelta(days=30)):
         return add_months(at.astimezone(zone), -months * steps)
     return change.earlier(at, step * steps, zone)

@@ -15,6 +15,7 @@ from reconciler.engine.rules.binding import BoundRule
 from reconciler.engine.rules.readings import Gauge, Reading
 from reconciler.engine.rules.scans import Measured, Probe
 from reconciler.model.conditions import Unit
+from reconciler.model.errors import BindError
 from reconciler.model.rule_judgements import Status
 from reconciler.model.rule_memory import AcceptedSchema, Earlier, Entry
 from reconciler.model.rule_results import CommitInfo, SliceShare
@@ -48,8 +49,11 @@ def judge(occasion: Occasion, rules: Sequence[RuleSpec]) -> list[Entry]:
     for bound in occasion.bind(rules, lambda rule, why: entries.append(occasion.error(rule, why))):
         if bound.rule.metric == "schema":
             entries.append(_judge_schema(occasion, bound.rule))
-        else:
+            continue
+        try:
             cases.append(_case(occasion, bound))
+        except BindError as error:  # The partition of this time may not fit its column.
+            entries.append(occasion.error(bound.rule, str(error)))
     gauged = [part for case in cases for part in (case.gauge, case.earlier) if part]
     measured = occasion.meter.measure(probe for part in gauged for probe in part.probes)
     for case in cases:
@@ -68,8 +72,7 @@ def _case(occasion: Occasion, bound: BoundRule) -> _Case:
         facts["newest"] = occasion.last_change and seconds(occasion.last_change.timestamp)
     gauge = Gauge(bound, bound.selection(occasion.at), facts)
     partition = rule.partition.label(occasion.at, table.zone) if rule.partition else None
-    moves_on = rule.partition and rule.partition.finest_field
-    compares = moves_on and (rule.change or rule.anomaly)
+    compares = rule.moves_on and (rule.change or rule.anomaly)
     return _Case(gauge, partition or None, EarlierPartitions(occasion, gauge) if compares else None)
 
 
@@ -103,8 +106,9 @@ def _entries(occasion: Occasion, case: _Case, slices: tuple[SliceShare, ...]) ->
     rule, failed = case.rule, case.failed_groups
     samples, commit = {}, None
     if failed and occasion.samples and rule.definition.offence:
-        source = occasion.meter.source(case.gauge.selection)
-        samples = evidence.samples(case.gauge, source, failed, occasion.samples)
+        bound, selection = case.gauge.bound, case.gauge.selection
+        source = occasion.meter.source(selection)
+        samples = evidence.samples(bound, selection, source, failed, occasion.samples)
     if failed and occasion.explains:
         commit = _culprit(occasion, case)
     elif all(verdict.status is Status.PASS for _, verdict in case.outcomes.values()):
@@ -130,7 +134,7 @@ def _data(occasion: Occasion) -> str:
 
 
 def _slot(occasion: Occasion, case: _Case) -> str:
-    if case.partition and case.rule.partition and case.rule.partition.finest_field:
+    if case.partition and case.rule.moves_on:
         return case.partition
     return f"{_data(occasion)}{occasion.at.astimezone(occasion.table.zone):%F}"
 

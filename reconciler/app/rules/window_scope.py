@@ -1,6 +1,8 @@
 """Rules on the metrics of each finished window. Late data has a window judged again."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from fractions import Fraction
@@ -18,6 +20,7 @@ from reconciler.model.rule_results import SliceShare
 from reconciler.model.rules import RuleSpec
 from reconciler.rules.series import Series
 from reconciler.rules.verdicts import FAILED, Point, Verdict
+from reconciler.store.rule_results import KEPT
 
 _EMPTY = Cell(0, None, is_present=False)
 
@@ -33,10 +36,7 @@ class WindowVerdicts:
 
 
 def judge(
-    occasion: Occasion,
-    rules: Sequence[RuleSpec],
-    metrics: MetricRows | None,
-    changed: Mapping[str | None, Collection[int]],
+    occasion: Occasion, rules: Sequence[RuleSpec], metrics: MetricRows | None
 ) -> WindowVerdicts:
     found, table = WindowVerdicts(), occasion.table
     binding = bind(table.spec, table.snapshot.schema) if rules and metrics else None
@@ -48,8 +48,7 @@ def judge(
                 entries.append(occasion.error(rule, str(error)))
             continue
         assert metrics
-        granularity = str(bound.granularity) if bound.granularity else None
-        _WindowJudge(occasion, bound, bound.cells(metrics)).run(changed.get(granularity, ()), found)
+        _WindowJudge(occasion, bound, bound.cells(metrics)).run(found)
     return found
 
 
@@ -60,7 +59,7 @@ class _WindowJudge:
         self._occasion, self._bound, self._rule, self._cells = occasion, bound, bound.rule, cells
         self._series: dict[Slice, Series] = {}
 
-    def run(self, changed: Collection[int], found: WindowVerdicts) -> None:
+    def run(self, found: WindowVerdicts) -> None:
         occasion, bound, rule = self._occasion, self._bound, self._rule
         finished = bound.finished(list(self._cells), occasion.clock, occasion.created_at)
         scheduled = finished
@@ -70,10 +69,7 @@ class _WindowJudge:
         settings = digest(rule.model_dump_json() + occasion.table.spec.metrics_hash())
         mark = occasion.memory.watermarks.get(rule.name)
         judged_until = mark.start if mark and mark.rule == settings else None
-        again = {s for s in changed if judged_until is not None and s <= judged_until}
-        stored = occasion.history.since(rule, moment(min(again))) if again else []
-        unchanged = {(each.slot, each.group, each.value, each.status) for each in stored}
-        due = {s for s in finished if judged_until is None or s > judged_until or s in again}
+        due = set(finished) if judged_until is None else self._outdated(finished, judged_until)
 
         news, last = [], []
         wanted = {*due, *scheduled[-1:], *finished[-1:]}
@@ -82,7 +78,7 @@ class _WindowJudge:
                 found.current += entries
             if start in finished[-1:]:
                 last = entries
-            if start in due and not all(_identity(entry) in unchanged for entry in entries):
+            if start in due:
                 found.fresh += entries
                 news += entries if judged_until is not None or entries is last else []
         # An incident follows the newest window, so mending an older one must not resolve it.
@@ -97,6 +93,27 @@ class _WindowJudge:
             running = bound.windows.start_of(micros(occasion.clock - bound.judge_after))
             occasion.due.append(moment(bound.windows.end_of(running)) + bound.judge_after)
 
+    def _outdated(self, finished: list[int], judged_until: int) -> set[int]:
+        """The windows that are new, or whose values are no longer those that were judged."""
+        occasion = self._occasion
+        stored: dict[int, dict[str, Fraction | None]] = defaultdict(dict)
+        for each in occasion.history.since(self._rule, moment(finished[0])) if finished else ():
+            if each.status is not Status.ERROR:
+                stored[int(each.slot)][each.group] = each.value
+        horizon = occasion.clock - KEPT
+        may_be_pruned = micros(horizon) if occasion.created_at < horizon else -math.inf
+
+        def is_outdated(start: int) -> bool:
+            if start not in stored:
+                return start > may_be_pruned
+            cells = self._judged_cells(start).items()
+            return stored[start] != {_label(part) or "": self._value(cell) for part, cell in cells}
+
+        return {start for start in finished if start > judged_until or is_outdated(start)}
+
+    def _value(self, cell: Cell) -> Fraction | None:
+        return Fraction(0) if self._bound.counts_rows and not cell.rows else cell.value
+
     def _replay(self, starts: list[int], wanted: set[int]) -> Iterator[tuple[int, list[Entry]]]:
         """Earlier windows are judged too where later verdicts depend on them."""
         rule = self._rule
@@ -105,8 +122,7 @@ class _WindowJudge:
                 continue
             entries = []
             for part, cell in self._judged_cells(start).items():
-                series, at = self._series_of(part), moment(start)
-                value = Fraction(0) if self._bound.counts_rows and not cell.rows else cell.value
+                series, at, value = self._series_of(part), moment(start), self._value(cell)
                 reading = Reading(value, cell.rows, is_empty=not cell.rows)
                 verdict = self._undecided(cell) or decide(rule, reading, series, at)
                 series.add(Point(at, value, bool(cell.rows) and verdict.status is not Status.RED))
@@ -172,11 +188,6 @@ class _WindowJudge:
         """Of a window in January 1970, when no clock was changed."""
         windows = self._bound.windows
         return windows.end_of(start := windows.start_of(10**12)) - start if windows else 0
-
-
-def _identity(entry: Entry) -> tuple[object, ...]:
-    earlier = entry.earlier
-    return earlier.slot, earlier.group, earlier.value, earlier.status
 
 
 def _label(part: Slice) -> str | None:

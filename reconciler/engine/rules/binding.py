@@ -229,6 +229,4 @@ def _invalid(valid: Validity, column: Column, zone: tzinfo) -> Operand:
         patterns.append(valid.regex)
     if patterns and not (pa.types.is_string(column.type) or pa.types.is_integer(column.type)):
         raise BindError(f"A pattern needs a string or an integer, and '{column.name}' is neither.")
-    if low is None and high is None and allowed is None and not patterns:
-        raise BindError(f"Every value that '{column.name}' can hold is within these limits.")
     return Invalid(column, low, high, allowed, tuple(map(anchored, patterns)))

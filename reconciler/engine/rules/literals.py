@@ -19,9 +19,9 @@ _LENGTHS = [timedelta(days=1), timedelta(hours=1), timedelta(minutes=1), timedel
 
 
 def scalar(text: str, column: Column, zone: tzinfo, side: Side = "equal") -> pa.Scalar | None:
-    """None if the type has no such value: then as a limit it is no limit, and nothing equals it.
+    """None if nothing of the type can equal it.
 
-    A limit between two values of the type moves inward, which keeps the same values inside it.
+    A limit that the type cannot hold moves inward, which keeps the same values inside it.
     """
     kind = column.type
     try:
@@ -64,7 +64,7 @@ def _span(text: str) -> tuple[datetime, datetime]:
     if len(parts) <= 2:
         return start, add_months(start, 12 if len(parts) == 1 else 1)
     length = _LENGTHS[len(parts) - 3]
-    return start, start + min(length, datetime.max - start)
+    return start, start + min(length, datetime.combine(date.max, time.max) - start)
 
 
 def _as_stored(moment: datetime, kind: pa.DataType, zone: tzinfo) -> int:
@@ -87,11 +87,10 @@ def _exact_number(number: Decimal, kind: pa.DataType, side: Side) -> pa.Scalar |
         else:
             step, highest = Decimal(1), Decimal(2 ** (kind.bit_width - 1) - 1)
             lowest = -highest - 1
-        if not lowest <= number <= highest:
-            if side == "equal" or (number > highest) == (side == "max"):
-                return None
+        if (side == "min" and number > highest) or (side == "max" and number < lowest):
             raise InvalidOperation
-        fitted = number.quantize(step, ROUND_FLOOR if side == "max" else ROUND_CEILING)
+        rounding = ROUND_FLOOR if side == "max" else ROUND_CEILING
+        fitted = min(max(number, lowest), highest).quantize(step, rounding)
     if side == "equal" and fitted != number:
         return None
     return pa.scalar(fitted if pa.types.is_decimal(kind) else int(fitted), kind)

@@ -18,7 +18,7 @@ from reconciler.metrics import buffers
 def offenders(
     bound: BoundRule, selection: Selection, source: Source, columns: Sequence[str]
 ) -> Generator[pa.RecordBatch, None, None]:
-    """With at least `columns`. Every row of a repeated key is bad, since any may be the wrong one."""
+    """With at least `columns`. Every row of a repeated key is bad, as any may be the wrong one."""
     own = bound.test.columns if bound.test else bound.null_keys.columns
     with ExitStack() as stack:
         test = bound.test.evaluate if bound.test else _key_test(bound, selection, source, stack)

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import IO, Self
 
 import numpy as np
@@ -137,7 +138,7 @@ class SortedRuns:
         marks = np.sort(np.concatenate([run.index for run in self._runs]))
         stride = max(MERGE_VALUES // _INDEX_STEP, 1)
         cuts = [None, *np.unique(marks[stride::stride]), None]
-        for low, high in zip(cuts[:-1], cuts[1:], strict=True):
+        for low, high in pairwise(cuts):
             yield Run.merged([run.between(low, high) for run in self._runs])
 
 
