@@ -38,5 +38,5 @@ def create_app(
     app.include_router(login.router(identities))
     app.include_router(api.router())
     app.include_router(databricks.router())
-    app.include_router(dashboard.router)
+    app.include_router(dashboard.router())
     return app
