@@ -3,8 +3,11 @@
 import math
 from datetime import UTC, datetime, timedelta, tzinfo
 
-from reconciler.metrics.windows import moment
+import numpy as np
+
+from reconciler.metrics.windows import micros, moment
 from reconciler.model.conditions import Unit
+from reconciler.model.rule_results import RuleResult
 from reconciler.report.measurements import Window
 from reconciler.rules import wording
 
@@ -17,7 +20,23 @@ def number(value: float | None) -> str:
     """Four digits, or all those before the point."""
     if value is None or math.isnan(value):
         return NOTHING
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+    return f"{value:,.0f}" if 999.95 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def holds_times(data_type: str | None, metric: str) -> bool:
+    """Metric tables have these as seconds since 1970."""
+    is_a_value = metric in ("min", "median", "max", "quantiles")
+    return is_a_value and data_type in ("date", "timestamp", "timestamp_ntz")
+
+
+def statistic(value: float | None, data_type: str | None, metric: str) -> str:
+    if value is None or not holds_times(data_type, metric):
+        return number(value)
+    # Unlike datetime, NumPy takes every year that a table can hold.
+    instant = np.datetime64(math.floor(value), "s")
+    return str(np.datetime_as_string(instant, "D" if data_type == "date" else "m")).replace(
+        "T", " "
+    )
 
 
 def percent(points: float | None) -> str:
@@ -56,9 +75,9 @@ def relative(instant: datetime, now: datetime) -> str:
     return "just now" if now - instant < timedelta(minutes=2) else f"{span(now - instant)} ago"
 
 
-def clock(instant: datetime, zone: tzinfo = UTC) -> str:
+def clock(instant: datetime, zone: tzinfo = UTC, *, seconds: bool = False) -> str:
     local = instant.astimezone(zone)
-    return f"{_day(local)}, {local:%H:%M %Z}"
+    return f"{_day(local)}, {local:%H:%M{':%S' * seconds} %Z}"
 
 
 def window(shown: Window, zone: tzinfo) -> str:
@@ -67,6 +86,14 @@ def window(shown: Window, zone: tzinfo) -> str:
         return clock(start, zone)
     last = end - timedelta(seconds=1)
     return _day(start) if last.date() == start.date() else f"{_day(start)} to {_day(last)}"
+
+
+def subject(result: RuleResult, zone: tzinfo) -> str:
+    """What a rule judged, or nothing for the whole table."""
+    if not (result.window_start and result.window_end):
+        return result.subject
+    judged = window(Window(micros(result.window_start), micros(result.window_end)), zone)
+    return ", ".join(filter(None, [judged, result.group]))
 
 
 def _day(local: datetime) -> str:

@@ -92,6 +92,8 @@ class Measurements:
     metric_name: str
     metric_column: str | None
     metric_is_drift: bool
+    #: Of the selected column.
+    data_type: str | None
     drift: DriftGrid
     columns: Sequence[ColumnRow]
     #: The selected column's rows under `current`, `previous` and `baseline`, where they exist.

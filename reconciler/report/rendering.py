@@ -54,7 +54,9 @@ def _drawings(view: MonitorView) -> dict[str, object]:
         on_metric = judged.get(found.selection.metric, ())
         drawn |= {
             "volume": timeline.volume(judged.get(f"{TABLE_ROW}.count", ())),
-            "metric": timeline.lines({found.metric_name: found.metric}, on_metric),
+            "metric": timeline.dates(found.metric_name, found.metric)
+            if formats.holds_times(found.data_type, found.selection.metric)
+            else timeline.lines({found.metric_name: found.metric}, on_metric),
             "drift": timeline.heat_map(found.drift),
             "distribution": distribution(found.distributions),
         }

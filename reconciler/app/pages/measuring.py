@@ -30,6 +30,13 @@ from reconciler.report.measurements import (
 from reconciler.report.selection import slice_label, slice_token
 
 _USUAL_METRICS = ("avg", "distinct_count", "percent_null")
+#: The profile metric that shows best what a rule on rows has found.
+_AKIN = {
+    "null_count": "percent_null",
+    "null_percent": "percent_null",
+    "duplicate_count": "percent_distinct",
+    "duplicate_percent": "percent_distinct",
+}
 _ROW_COUNT = Metric(("count",), is_drift=False, of_table=True)
 
 
@@ -37,15 +44,16 @@ def measure(frame: Frame, spec: MonitorSpec, failing: Sequence[RuleSpec]) -> Mea
     """Unless a column and a metric are selected, those of a `failing` rule are shown."""
     detail = _Detail(frame)
     columns = detail.columns()
-    names = [row.profile["column_name"] for row in columns]
-    window, log = frame.window(), spec.inference_log
+    types = {row.profile["column_name"]: row.profile["data_type"] for row in columns}
+    names = list(types)
+    window, log, asked = frame.window(), spec.inference_log, frame.selection.column
     assert window
     with ThreadPoolExecutor(2) as pool:
         reading_grid = pool.submit(_grid, frame)
         blamed = [name.casefold() for rule in failing for name in rule.column_names]
         by_folded = {name.casefold(): name for name in names}
-        wanted = [frame.selection.column, *(by_folded.get(name) for name in blamed)]
-        column = next((name for name in wanted if name in names), None)
+        wanted = [asked if asked in names else by_folded.get(asked.casefold())]
+        column = next(filter(None, [*wanted, *map(by_folded.get, blamed)]), None)
         column = column or _most_drifted(columns, reading_grid.result())
         offered = detail.metrics(column)
         metric = _chosen_metric(frame, offered, failing, column)
@@ -56,8 +64,10 @@ def measure(frame: Frame, spec: MonitorSpec, failing: Sequence[RuleSpec]) -> Mea
         )
 
     notices = frame.notices.copy()
-    if frame.selection.column not in ("", column):
-        notices.append(f"This window has no column {frame.selection.column}.")
+    if asked.casefold() not in ("", column.casefold()):
+        notices.append(f"This window has no column {asked}.")
+    if frame.selection.metric not in ("", metric.token, metric.name):
+        notices.append(f"{column} has no {frame.selection.metric} here, so {metric.name} is shown.")
     return Measurements(
         selection=replace(frame.selection, column=column, metric=metric.token),
         choices=Choices(
@@ -77,6 +87,7 @@ def measure(frame: Frame, spec: MonitorSpec, failing: Sequence[RuleSpec]) -> Mea
         metric_name=metric.name,
         metric_column=None if metric.of_table else column,
         metric_is_drift=metric.is_drift,
+        data_type=types.get(column),
         drift=reading_grid.result(),
         columns=columns,
         distributions=distributions,
@@ -167,13 +178,13 @@ def _chosen_metric(
     frame: Frame, offered: Sequence[Metric], failing: Sequence[RuleSpec], column: str
 ) -> Metric:
     blamed = [
-        metric_token(rule)
+        metric_token(rule) if rule.scope == "window" else _AKIN.get(rule.metric)
         for rule in failing
-        if rule.scope == "window"
-        and [name.casefold() for name in rule.column_names] in ([], [column.casefold()])
+        if [name.casefold() for name in rule.column_names] in ([], [column.casefold()])
     ]
     by_token = {metric.token: metric for metric in offered}
-    wanted = (frame.selection.metric, *blamed, *_USUAL_METRICS)
+    asked = frame.selection.metric
+    wanted = (asked, f"{TABLE_ROW}.{asked}", *blamed, *_USUAL_METRICS)
     return next((by_token[token] for token in wanted if token in by_token), _ROW_COUNT)
 
 
@@ -200,7 +211,7 @@ def _series(frame: Frame, metric: Metric, column: str) -> Series:
 
 def _distributions(frame: Frame, column: str, has_baseline: bool) -> dict[str, Row]:
     tables, earlier = frame.tables, frame.window(-1)
-    wanted = ["count", "quantiles", "frequent_items"]
+    wanted = ["count", "data_type", "quantiles", "frequent_items"]
     equal = tables.keys(frame.segment) | {"column_name": column}
     rows = tables.read(
         PROFILE, wanted, (earlier.start if earlier else frame.start, frame.start), equal

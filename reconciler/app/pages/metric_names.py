@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reconciler.engine.rules.windows import _ALIASES as WINDOW_ALIASES
 from reconciler.metrics.schema import TABLE_ROW
 from reconciler.metrics.segments import Array
+from reconciler.model.rule_metrics import WINDOW_ALIASES
 from reconciler.model.rules import RuleSpec
 
 _BOOKKEEPING = ("logging_table_commit_version", "monitor_version")

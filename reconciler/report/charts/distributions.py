@@ -23,7 +23,7 @@ _SIDES = {
 _TAIL = 0.005
 #: Beyond this ratio of the highest value to the median, a linear axis shows a single spike.
 _SKEWED = 20
-_SHARE = {"tickformat": ".0%", "rangemode": "tozero"}
+_SHARE = {"tickformat": ".1~%", "rangemode": "tozero"}
 
 
 class Distribution(NamedTuple):
@@ -36,26 +36,27 @@ def distribution(sides: Mapping[str, Row]) -> Distribution | None:
         side: np.array(row["quantiles"], float) for side, row in sides.items() if row["quantiles"]
     }
     if quantiles:
+        data_type = next(iter(sides.values()))["data_type"]
         if len(np.unique(np.concatenate(list(quantiles.values())))) > MOST_ITEMS:
-            return _histogram(quantiles)
-        shares = {side: _shares_of_few(points) for side, points in quantiles.items()}
-        return _bars(shares, "The share of each value, to the nearest 0.1%.")
+            return _histogram(quantiles, formats.holds_times(data_type, "quantiles"))
+        shares = {side: _shares_of_few(points, data_type) for side, points in quantiles.items()}
+        return _bars(shares, "The share of each value, to the nearest 0.1%")
     shares = {
         side: {each["item"]: each["count"] / row["count"] for each in row["frequent_items"]}
         for side, row in sides.items()
         if row["frequent_items"] and row["count"]
     }
-    return _bars(shares, "The share of the most frequent values.") if shares else None
+    return _bars(shares, "The share of the most frequent values") if shares else None
 
 
-def _histogram(quantiles: Mapping[str, Array]) -> Distribution:
+def _histogram(quantiles: Mapping[str, Array], of_times: bool) -> Distribution:
     """Each quantile stands for an equal share of the rows."""
     ends = np.array([np.quantile(points, [_TAIL, 1 - _TAIL]) for points in quantiles.values()])
     everything = np.concatenate(list(quantiles.values()))
     low, high = ends.min(), ends.max()
     if low == high:
         low, high = everything.min(), everything.max()
-    is_log = bool(low > 0 and high > _SKEWED * np.median(everything))
+    is_log = not of_times and bool(low > 0 and high > _SKEWED * np.median(everything))
     if is_log:
         edges = np.geomspace(low, high, BINS + 1)
     elif (everything == everything.round()).all():
@@ -73,7 +74,7 @@ def _histogram(quantiles: Mapping[str, Array]) -> Distribution:
         traces.append(
             {
                 "name": name,
-                "x": values(edges),
+                "x": figures.dates(edges) if of_times else values(edges),
                 "y": values(np.append(shares, shares[-1])),
                 "mode": "lines",
                 "line": {"shape": "hv", "color": colour, "dash": dash, "width": 1.6},
@@ -82,20 +83,19 @@ def _histogram(quantiles: Mapping[str, Array]) -> Distribution:
                 "hovertemplate": "%{y:.1%}",
             }
         )
-    x = {"type": "log", "dtick": 1} if is_log else {"type": "linear"}
+    x = {"type": "log", "dtick": 1} if is_log else {"type": "date" if of_times else "linear"}
     x |= {"exponentformat": "B", "separatethousands": True}
     return Distribution(
         figures.figure(traces, x, _SHARE, hovermode="x unified", showlegend=True),
-        f"The share of values in each range{', on a logarithmic axis' * is_log}. "
-        "The outermost 0.5% on each side may be cut off.",
+        f"The share in each range, for the middle 99% of values{', on a log axis' * is_log}",
     )
 
 
-def _shares_of_few(points: Array) -> dict[str, float]:
+def _shares_of_few(points: Array, data_type: str) -> dict[str, float]:
     distinct, counts = np.unique(points, return_counts=True)
     shares: dict[str, float] = {}
     for value, count in zip(distinct.tolist(), counts.tolist(), strict=True):
-        name = formats.number(value) if value.is_integer() else repr(value)
+        name = formats.statistic(value, data_type, "quantiles")
         shares[name] = shares.get(name, 0) + count / len(points)
     return shares
 
@@ -121,7 +121,7 @@ def _bars(shares: Mapping[str, Mapping[str, float]], caption: str) -> Distributi
     figure = figures.figure(
         traces,
         _SHARE | {"showgrid": True},
-        y | {"showgrid": False, "ticklabelstandoff": 6},
+        y | {"showgrid": False},
         height=max(260, 70 + len(items) * (10 + 9 * len(traces))),
         hovermode="y unified",
         showlegend=True,

@@ -29,13 +29,14 @@ LINES = [
 ]
 
 _AXIS = {"automargin": True, "fixedrange": True, "zeroline": False, "gridcolor": "#eceff4"}
+_FONT = "-apple-system, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif"
 _LONGEST_LABEL = 28
 
 
 def figure(
     traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int = 260, **layout: object
 ) -> Figure:
-    font = {"family": "system-ui, 'Liberation Sans', sans-serif", "size": 12, "color": "#4a5466"}
+    font = {"family": _FONT, "size": 12, "color": "#4a5466"}
     return {
         "data": traces,
         "layout": {
@@ -43,8 +44,16 @@ def figure(
             "margin": {"l": 48, "r": 12, "t": 28, "b": 28},
             "font": font,
             "xaxis": _AXIS | {"showgrid": False, "linecolor": "#cfd5df", "showline": True} | x,
-            "yaxis": _AXIS | {"exponentformat": "B", "separatethousands": True} | y,
-            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+            "yaxis": _AXIS
+            | {"exponentformat": "B", "separatethousands": True, "ticklabelstandoff": 6}
+            | y,
+            "legend": {
+                "orientation": "h",
+                "x": 0,
+                "y": 1,
+                "yanchor": "bottom",
+                "traceorder": "normal",
+            },
             "hoverlabel": {"bgcolor": "#fff", "bordercolor": "#cfd5df", "font": font},
             "dragmode": False,
             **layout,
@@ -73,12 +82,18 @@ def times(instants: Array, zone: tzinfo) -> list[str]:
     )
 
 
+def dates(seconds: Array) -> list[str | None]:
+    """The values of a date or timestamp column, in UTC."""
+    texts = np.datetime_as_string(np.floor(seconds).astype("datetime64[s]")).tolist()
+    return [None if text == "NaT" else text for text in texts]
+
+
 def time_axis(instants: Array, zone: tzinfo) -> dict[str, Any]:
     """With a margin, so that the last mark is whole and a single one has an axis to stand on."""
     first, last = int(instants.min()), int(instants.max())
     steps = max(len(np.unique(instants)) - 1, 1)
     margin = (
-        max((last - first) * 0.6 / steps, (last - first) * 0.01, 60e6) if last > first else 43e9
+        max((last - first) * 0.6 / steps, (last - first) * 0.01, 1000) if last > first else 43e9
     )
     edges = np.array([first - margin, last + margin], np.int64)
     return {"type": "date", "range": times(edges, zone), "nticks": 7, "tickangle": 0}

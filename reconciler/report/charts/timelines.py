@@ -1,11 +1,12 @@
 """Values over time, with the limits that rules set and the places where they were breached."""
 
 from collections.abc import Mapping, Sequence
-from datetime import tzinfo
+from datetime import UTC, datetime, tzinfo
 
 import numpy as np
 
 from reconciler.metrics.segments import Array
+from reconciler.metrics.windows import micros
 from reconciler.model.conditions import Condition, Unit
 from reconciler.model.rule_judgements import Status
 from reconciler.model.rules import RuleSpec
@@ -31,14 +32,12 @@ class Timeline:
     """Draws the charts of one page on one axis of time, so that they can be read together."""
 
     def __init__(self, volume: Series, selected: Window, zone: tzinfo) -> None:
-        self._zone, self._volume = zone, volume
+        self._zone, self._volume, self._now = zone, volume, micros(datetime.now(UTC))
         self._axis = figures.time_axis(volume.starts, zone)
         (at,) = times(np.array([selected.start]), zone)
         line = {"color": "#1a2233", "width": 1, "dash": "dot"}
-        self._cursor = {"type": "line", "x0": at, "x1": at, "y0": 0, "y1": 1, "yref": "paper"} | {
-            "line": line,
-            "opacity": 0.5,
-        }
+        upright = {"x0": at, "x1": at, "y0": 0, "y1": 1, "yref": "paper"}
+        self._cursor = {"type": "line", "line": line, "opacity": 0.5, **upright}
 
     def volume(self, judged: Sequence[Verdicts]) -> Figure:
         starts, counts = self._filled(self._volume, 0)
@@ -46,7 +45,12 @@ class Timeline:
         if len(starts) > MOST_MARKS:
             trace |= {"fill": "tozeroy", "fillcolor": "#2f5fd022"}
         elif (self._volume.ends > self._volume.starts).all():
-            trace |= {"type": "bar", "marker": {"color": figures.PALE_BLUE}}
+            # The window that is still filling up would look like a drop.
+            is_open = starts >= self._volume.starts[self._volume.ends > self._now].min(
+                initial=2**62
+            )
+            pattern = {"shape": np.where(is_open, "/", "").tolist(), "size": 5}
+            trace |= {"type": "bar", "marker": {"color": figures.PALE_BLUE, "pattern": pattern}}
         return self._figure([trace], starts, judged, {"rangemode": "tozero"})
 
     def lines(self, named: Mapping[str, Series], judged: Sequence[Verdicts]) -> Figure | None:
@@ -58,6 +62,13 @@ class Timeline:
             for place, (name, (starts, numbers)) in enumerate(filled.items())
         ]
         return self._figure(traces, next(iter(filled.values()))[0], judged, {})
+
+    def dates(self, name: str, seconds: Series) -> Figure:
+        """A metric whose values are times themselves, such as a timestamp's maximum."""
+        starts, numbers = self._filled(seconds, np.nan)
+        trace = _line(name, times(starts, self._zone), numbers, 0)
+        trace |= {"y": figures.dates(numbers), "hovertemplate": "%{y}"}
+        return self._figure([trace], starts, (), {"type": "date"})
 
     def heat_map(self, grid: DriftGrid) -> Figure | None:
         """The columns that moved most come first. A cell of many windows shows their worst."""
@@ -90,7 +101,7 @@ class Timeline:
         return figures.figure(
             [trace],
             self._axis,
-            y | {"showgrid": False},
+            y | {"showgrid": False, "ticks": ""},
             height=80 + 26 * len(names),
             shapes=[self._cursor],
             meta=figures.choosing(starts[firsts]) | {"columns": names},
@@ -116,6 +127,7 @@ class Timeline:
             traces,
             self._axis,
             y,
+            height=260 if len(traces) < 6 else 320,
             shapes=[self._cursor],
             hovermode="x unified",
             showlegend=len(traces) > 1,
@@ -156,7 +168,7 @@ def _line(name: str, at: list[str], numbers: Array, place: int) -> Trace:
         "y": values(numbers),
         "mode": "lines" if is_dense else "lines+markers",
         "line": figures.LINES[place] | ({"width": 1.2} if is_dense else {}),
-        "marker": {"size": 5},
+        "marker": {"size": 4},
         "hovertemplate": _VALUE,
     }
 
@@ -216,7 +228,7 @@ def _band(verdicts: Verdicts, zone: tzinfo, scale: int) -> list[Trace]:
             "x": times(verdicts.at[known], zone),
             "y": values(edge / scale),
             "mode": "lines" if len(edge) > 1 else "markers",
-            "line": {"color": figures.GREY, "width": 1, "shape": "hvh"},
+            "line": {"color": "#6b758688", "width": 1, "shape": "hvh"},
             "marker": {"symbol": "line-ew-open", "size": 24, "color": figures.GREY},
             "hovertemplate": _VALUE,
             "showlegend": edge is edges[-1],
@@ -224,5 +236,5 @@ def _band(verdicts: Verdicts, zone: tzinfo, scale: int) -> list[Trace]:
         for edge in edges
     ]
     if len(traces) == 2:
-        traces[1] |= {"fill": "tonexty", "fillcolor": "#6b758622"}
+        traces[1] |= {"fill": "tonexty", "fillcolor": "#6b758618"}
     return traces
