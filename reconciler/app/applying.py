@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from reconciler.app import history
+from reconciler.app import history, incidents
 from reconciler.app.checkout import git_commit
 from reconciler.app.locations import Locator
 from reconciler.app.workspace import Workspace
@@ -114,6 +114,7 @@ def _carry_history(
 def _write_monitors(session: Session, outcome: Outcome) -> None:
     request = outcome.request
     for monitor in outcome.deleted:
+        incidents.end_all(session, monitor)
         monitors.remove(session, monitor.id)
     # Names are unique at every moment, and two monitors may be swapping theirs.
     for old_name in outcome.new_names:

@@ -1,6 +1,7 @@
 """A plan in the making: the planner's outcome, its review, and what the tables have to say."""
 
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 from reconciler.app import history
 from reconciler.app.inspection import Inspector
@@ -8,9 +9,11 @@ from reconciler.app.locations import specs_directory
 from reconciler.app.workspace import Workspace
 from reconciler.model.desired import Desired, Key
 from reconciler.model.problems import Problem, Severity, SpecError
+from reconciler.model.timezones import zone
 from reconciler.planning import review
 from reconciler.planning.plan import Plan
 from reconciler.planning.planner import Outcome, Request, decide
+from reconciler.planning.steps import Step
 from reconciler.planning.stored import Manager, Stored
 
 
@@ -58,6 +61,7 @@ class Draft:
 def draft(request: Request) -> Draft:
     outcome = decide(request)
     review.raise_objections(outcome)
+    outcome.steps = [_with_partitions(step, datetime.now(UTC)) for step in outcome.steps]
     return Draft(outcome, review.mass_delete(outcome), list(review.warnings(outcome)))
 
 
@@ -77,3 +81,14 @@ def request_for(
         remembered_folders=history.remembered_folders(workspace.home),
         shared_state=workspace.database.shared,
     )
+
+
+def _with_partitions(step: Step, now: datetime) -> Step:
+    """Say what the partition expression of each new or edited rule means now."""
+    local = zone(step.after.spec.timezone)
+    notes = [
+        f"Rule {rule.name} would now judge {rule.partition.label(now, local)}."
+        for rule in step.changed_rules
+        if rule.partition and rule.partition.placeholders
+    ]
+    return replace(step, change=replace(step.change, notes=(*step.change.notes, *notes)))

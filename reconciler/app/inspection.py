@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from reconciler.app import history
-from reconciler.app.locations import Locator
+from reconciler.app.locations import Locator, MonitorLocations
 from reconciler.app.workspace import Workspace
 from reconciler.lake.errors import ForeignTableError, TableNotFoundError
 from reconciler.model.addresses import Address
@@ -18,6 +18,7 @@ from reconciler.planning.planner import Outcome
 from reconciler.planning.steps import Step
 
 if TYPE_CHECKING:
+    from reconciler.engine.binding import Binding
     from reconciler.lake.snapshot import Snapshot
 
 # Opening a log is mostly waiting, but each open one is held in memory.
@@ -47,17 +48,26 @@ class Inspector:
 
         def findings(step: Step) -> Findings:
             if step.name not in self._seen or self._seen[step.name][0] != step:
-                self._seen[step.name] = step, _Inspection(step, locator, self._backtest).run()
+                inspection = _Inspection(self._workspace, step, locator, self._backtest)
+                self._seen[step.name] = step, inspection.run()
             return self._seen[step.name][1]
 
+        if self._backtest:  # It scans, and a scan takes all the cores and memory there are.
+            return [*map(findings, outcome.steps)]
         with ThreadPoolExecutor(PARALLEL_TABLES) as pool:
             # The first alone: it imports what all need, and threads that import can deadlock.
             return [*map(findings, outcome.steps[:1]), *pool.map(findings, outcome.steps[1:])]
 
 
 class _Inspection:
-    def __init__(self, step: Step, locator: Locator, backtest: timedelta | None) -> None:
-        self._step, self._locator, self._backtest = step, locator, backtest
+    def __init__(
+        self, workspace: Workspace, step: Step, locator: Locator, backtest: timedelta | None
+    ) -> None:
+        self._workspace, self._step = workspace, step
+        self._locator, self._backtest = locator, backtest
+        self._now = datetime.now(UTC)
+        self._created_at = step.stored.created_at if step.stored else self._now
+        self._recomputes = step.change.action in (Action.CREATE, Action.REPLACE)
         self._spec, self._addresses = step.after.spec, step.after.addresses
         self._findings = Findings(step.change)
 
@@ -73,15 +83,55 @@ class _Inspection:
     def _bind(self, table: "Snapshot", baseline: "Snapshot | None") -> None:
         from reconciler.engine.binding import bind, estimate_scan
 
-        step, spec = self._step, self._spec
-        recomputes = step.change.action in (Action.CREATE, Action.REPLACE)
+        spec, binding = self._spec, None
         if spec.profile:
-            with self._binding(is_changed=recomputes):
-                bind(spec, table.schema, baseline.schema if baseline else None)
-                if recomputes:
-                    created_at = step.stored.created_at if step.stored else datetime.now(UTC)
-                    scan = Scan(*estimate_scan(spec, table, created_at))
+            with self._binding(is_changed=self._recomputes):
+                binding = bind(spec, table.schema, baseline.schema if baseline else None)
+                if self._recomputes:
+                    scan = Scan(*estimate_scan(spec, table, self._created_at))
                     self._findings.change = replace(self._findings.change, scan=scan)
+        if spec.rules:
+            self._try_rules(table, baseline, binding)
+
+    def _try_rules(
+        self, snapshot: "Snapshot", baseline: "Snapshot | None", binding: "Binding | None"
+    ) -> None:
+        from reconciler.app.judging import table_opener
+        from reconciler.engine.rules.binding import BoundRule, Table, at_field
+        from reconciler.engine.rules.windows import WindowRule
+
+        step, spec, changed = self._step, self._spec, self._step.changed_rules
+        table = Table(step.name, spec, snapshot, self._now, table_opener(lambda: self._locator))
+        sound = []
+        for position, rule in enumerate(spec.rules):
+            if rule.scope == "window" and spec.profile and not binding:
+                continue  # The profile's own fault has been reported.
+            with (
+                self._unless_unreachable("rules", position),
+                self._binding(is_changed=self._recomputes or rule in changed),
+                at_field("rules", position),
+            ):
+                if rule.scope == "window":
+                    WindowRule(rule, table, binding)
+                else:
+                    BoundRule(rule, table)
+                sound.append(rule)
+        tried = [rule for rule in changed if rule in sound]
+        if self._backtest and tried and not self._findings.errors:
+            from reconciler.app.rules.backtest import Trial, backtest
+
+            outputs, former = (
+                self._locator.outputs(step.after, credentials=False),
+                step.former_rules,
+            )
+            places = MonitorLocations(
+                table=snapshot.location,
+                baseline=baseline.location if baseline else None,
+                **vars(outputs),
+            )
+            trial = Trial(table, places, self._created_at, self._backtest, tried, former)
+            backtests = backtest(self._workspace, trial)
+            self._findings.change = replace(self._findings.change, backtests=backtests)
 
     def _check_output(self) -> None:
         from reconciler.lake.output import OutputTable
@@ -120,12 +170,12 @@ class _Inspection:
             (self._findings.errors if is_changed else self._findings.warnings).append(error)
 
     @contextmanager
-    def _unless_unreachable(self, field_name: str) -> Iterator[None]:
+    def _unless_unreachable(self, *field: str | int) -> Iterator[None]:
         """The machine that refreshes may have the table, or the keys, that this one lacks."""
         try:
             yield
         except TableNotFoundError as error:
             message = f"{error} Refreshes will fail until it exists."
-            self._findings.warnings.append(BindError(message, (field_name,)))
+            self._findings.warnings.append(BindError(message, field))
         except ReconcilerError as error:
-            self._findings.warnings.append(BindError(f"Not checked. {error}", (field_name,)))
+            self._findings.warnings.append(BindError(f"Not checked. {error}", field))

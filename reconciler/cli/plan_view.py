@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import click
 
 from reconciler.cli.output import printable
+from reconciler.model.backtests import Tally
 from reconciler.planning.plan import Action, Change, FieldChange, Plan, Scan
 
 # GitHub refuses a comment of more than 65,536 characters.
@@ -82,6 +83,24 @@ def _lines(change: Change) -> Iterator[Line]:
     if change.scan:
         yield "", 4, f"# The next refresh will scan {_amount(change.scan)}."
     yield from (("", 4, f"# {note}") for note in change.notes)
+    for backtest in change.backtests:
+        yield "", 4, f"Backtest of {backtest.rule}:"
+        if backtest.before:
+            yield "", 6, f"before: {_record(backtest.before)}"
+        yield "", 6, f"after:  {_record(backtest.after)}"
+        yield from (("", 6, f"# {note}") for note in backtest.notes)
+
+
+def _record(tally: Tally) -> str:
+    if not tally.judged:
+        return f"no {tally.unit} to judge in this period"
+    counts = [f"{tally.red:,} red", f"{tally.orange:,} orange"]
+    rare = {"in error": tally.errors, "undecided": tally.undecided}
+    counts += (f"{count:,} {outcome}" for outcome, count in rare.items() if count)
+    latest = f" (latest: {', '.join(tally.latest)})" if tally.latest else ""
+    return (
+        f"{', '.join(counts)} of {tally.judged:,} {tally.unit}{'s' * (tally.judged != 1)}{latest}"
+    )
 
 
 def _field_line(field: FieldChange) -> Line:
@@ -103,7 +122,7 @@ def _amount(scan: Scan) -> str:
 def _coloured(line: Line) -> str:
     symbol, indent, text = line
     if not symbol:
-        return " " * indent + click.style(printable(text), dim=True)
+        return " " * indent + click.style(printable(text), dim=text.startswith("#"))
     words = printable(text) if indent else click.style(printable(text), bold=True)
     return f"{' ' * indent}{click.style(symbol, fg=_COLOURS[symbol])} {words}"
 

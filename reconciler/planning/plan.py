@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from reconciler.model.backtests import Backtest
 from reconciler.model.problems import Problem
 
 FORMAT_VERSION = 1
@@ -47,6 +48,7 @@ class Change:
     file: str | None = None
     scan: Scan | None = None
     notes: tuple[str, ...] = ()
+    backtests: tuple[Backtest, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from reconciler.model.addresses import Address, Catalogs, MonitorAddresses, resolve_monitor
 from reconciler.model.monitor import MonitorSpec
+from reconciler.model.rules import RuleSpec
 from reconciler.planning.fields import differences
 from reconciler.planning.plan import Action, Change, FieldChange
 from reconciler.planning.stored import Manager, StoredMonitor, document_of
@@ -74,6 +75,19 @@ class Step:
     @property
     def has_new_output(self) -> bool:
         return self.before is None or self.before.output != self.after.output
+
+    @property
+    def former_rules(self) -> dict[str, RuleSpec]:
+        """By name, as they are applied. On another table, every rule starts anew."""
+        if self.before is None or self.has_new_table:
+            return {}
+        return {rule.name: rule for rule in self.before.spec.rules}
+
+    @property
+    def changed_rules(self) -> list[RuleSpec]:
+        """Those that are new or edited."""
+        former = self.former_rules
+        return [rule for rule in self.after.spec.rules if former.get(rule.name) != rule]
 
     @property
     def carries_history(self) -> bool:

@@ -39,6 +39,8 @@ class PlanOperations(Workspace):
             period = None if backtest is None else to_duration(backtest)
         except ValueError as error:
             raise ReconcilerError(f"backtest: {error}") from None
+        if period is not None and period <= timedelta(0):
+            raise ReconcilerError("backtest: Give a period to look back over, such as '30 days'.")
         if period is not None and (offline or base is not None):
             raise ReconcilerError("A backtest reads tables, so it cannot be made offline.")
         if base is not None:
