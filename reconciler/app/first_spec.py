@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,7 +34,7 @@ _TIME_NAMES = (
     r"dt|ds|date",
 )
 _NOT_AN_EVENT = r".*(birth|dob|expir|valid|due|deadline|updated|modified|deleted|last_|end_).*"
-_PERSONAL = r"(.*_)?(e_?mail|phone|ssn|password|secret|iban|card_number)(_address|_number|_hash)?"
+PERSONAL = r"(.*_)?(e_?mail|phone|ssn|password|secret|iban|card_number)(_address|_number|_hash)?"
 _PREDICTION = r"prediction|predicted(_\w+)?|y_pred"
 _MODEL = r"model(_id|_version|_name)?"
 _LABEL = r"label|actual(_\w+)?|target|y_true|ground_truth"
@@ -60,25 +60,58 @@ class FirstSpec:
             raise ReconcilerError(f"Cannot write {self.file}: {error.strerror}.") from None
 
 
+@dataclass(frozen=True)
+class Subject:
+    """A table that was named on the command line, and the specs around it."""
+
+    table_name: str
+    address: Address
+    desired: Desired
+    locator: Locator
+
+    @classmethod
+    def find(cls, workspace: Workspace, table: str) -> Self:
+        desired = load(workspace.specs, workspace.target, workspace.variables)
+        table_name = _as_written_in_specs(table, workspace.specs)
+        try:
+            address = resolve_table(table_name, desired.catalogs)
+        except ReconcilerError:
+            if workspace.specs.exists():
+                desired.raise_for_errors()  # Its catalog may be among what is broken.
+            raise
+        locator = Locator(desired.catalogs, workspace.specs, workspace.home)
+        return cls(table_name, address, desired, locator)
+
+    @property
+    def default_name(self) -> str:
+        return re.sub(r"\W+", "_", self.address.name).strip("_")[:128] or "table"
+
+    @property
+    def monitor(self) -> str | None:
+        """The name of the monitor that the specs already have on it."""
+        catalogs, path = self.desired.catalogs, self.locator.path
+        for name, spec in self.desired.monitors.items():
+            if path(resolve_table(spec.table_name, catalogs)) == path(self.address):
+                return name
+        return None
+
+    def file_of(self, monitor: str) -> str:
+        return self.desired.origins["monitor", monitor].file
+
+    def open(self) -> Snapshot:
+        return open_snapshot(self.locator.address(self.address))
+
+
 def draft(workspace: Workspace, table: str, name: str | None) -> FirstSpec:
-    desired = load(workspace.specs, workspace.target, workspace.variables)
-    table_name = _as_written_in_specs(table, workspace.specs)
+    subject = Subject.find(workspace, table)
     try:
-        address = resolve_table(table_name, desired.catalogs)
-    except ReconcilerError:
-        if workspace.specs.exists():
-            desired.raise_for_errors()  # Its catalog may be among what is broken.
-        raise
-    try:
-        name = check_name(name or re.sub(r"\W+", "_", address.name).strip("_")[:128] or "table")
+        name = check_name(name or subject.default_name)
     except ValueError as error:
         raise ReconcilerError(str(error)) from None
-    _refuse_a_second(workspace, desired, address, name)
+    _refuse_a_second(subject, name)
 
-    locator = Locator(desired.catalogs, workspace.specs, workspace.home)
-    snapshot = open_snapshot(locator.address(address))
-    text = to_yaml({"monitors": {name: {"table_name": table_name}}})
-    for comment, fields in _blocks(snapshot):
+    text = to_yaml({"monitors": {name: {"table_name": subject.table_name}}})
+    for comment, fields in _blocks(subject.open()):
         text += "\n" + textwrap.indent(f"# {comment}\n{to_yaml(fields)}", "    ")
     return FirstSpec(name, workspace.specs / f"{name}.yaml", text)
 
@@ -97,20 +130,20 @@ def _as_written_in_specs(table: str, specs: Path) -> str:
     return relative if "/" in relative else f"./{relative}"
 
 
-def _refuse_a_second(workspace: Workspace, desired: Desired, table: Address, name: str) -> None:
-    for other, spec in desired.monitors.items():
-        file = desired.origins["monitor", other].file
-        its_table = resolve_table(spec.table_name, desired.catalogs)
-        if its_table.absolute(workspace.specs) == table.absolute(workspace.specs):
-            raise ConflictError(f"This table already has the monitor '{other}', in {file}.")
+def _refuse_a_second(subject: Subject, name: str) -> None:
+    if other := subject.monitor:
+        file = subject.file_of(other)
+        raise ConflictError(f"This table already has the monitor '{other}', in {file}.")
+    for other in subject.desired.monitors:
         if other.lower() == name.lower():
+            file = subject.file_of(other)
             raise ConflictError(f"{file} has a monitor '{other}'. Choose another --name.")
 
 
 def _blocks(snapshot: Snapshot) -> Iterator[Block]:
-    time_column = _time_column(snapshot)
-    yield _profile(snapshot, time_column)
-    personal = _named(snapshot.schema, _PERSONAL)
+    time_column = find_time_column(snapshot)
+    yield profile_block(snapshot, time_column)
+    personal = columns_named(snapshot.schema, PERSONAL)
     if personal:
         comment = "These look personal. Metric tables hold real values, so they are left out."
         yield comment, {"columns": {"exclude": personal}}
@@ -125,7 +158,7 @@ def _blocks(snapshot: Snapshot) -> Iterator[Block]:
     yield "`reconciler suggest` proposes more rules from the data.", {"rules": rules}
 
 
-def _profile(snapshot: Snapshot, time_column: str | None) -> Block:
+def profile_block(snapshot: Snapshot, time_column: str | None) -> Block:
     if time_column is None:
         return "No column looks like an event's time, so the whole table is profiled.", {
             "snapshot": {}
@@ -136,7 +169,7 @@ def _profile(snapshot: Snapshot, time_column: str | None) -> Block:
         "granularities": ["1 day"],
         "lookback": "30 days" if _has_recent_rows(snapshot, time_column) else "all",
     }
-    predictions, models = _named(schema, _PREDICTION), _named(schema, _MODEL)
+    predictions, models = columns_named(schema, _PREDICTION), columns_named(schema, _MODEL)
     if not (predictions and models):
         return "A profile of each day, and its drift from the day before.", {"time_series": windows}
     kind = schema.field(predictions[0]).type
@@ -146,24 +179,24 @@ def _profile(snapshot: Snapshot, time_column: str | None) -> Block:
         **windows,
         "model_id_col": models[0],
         "prediction_col": predictions[0],
-        **{"label_col": label for label in _named(schema, _LABEL)[:1]},
+        **{"label_col": label for label in columns_named(schema, _LABEL)[:1]},
     }
     return "This looks like a log of predictions. Check the problem type.", {"inference_log": log}
 
 
-def _time_column(snapshot: Snapshot) -> str | None:
+def find_time_column(snapshot: Snapshot) -> str | None:
     schema = snapshot.schema
-    excluded = _named(schema, _NOT_AN_EVENT)
+    excluded = columns_named(schema, _NOT_AN_EVENT)
     typed = [f.name for f in schema if pa.types.is_temporal(f.type) and f.name not in excluded]
-    named = [name for pattern in _TIME_NAMES for name in _named(schema, pattern)]
+    named = [name for pattern in _TIME_NAMES for name in columns_named(schema, pattern)]
     # A text or number column counts only if the log shows that it holds times.
-    untyped = (name for name in named if name not in typed and _newest(snapshot, name))
+    untyped = (name for name in named if name not in typed and newest_time(snapshot, name))
     return next(iter([name for name in named if name in typed] or typed), None) or next(
         untyped, None
     )
 
 
-def _newest(snapshot: Snapshot, column: str) -> datetime | None:
+def newest_time(snapshot: Snapshot, column: str) -> datetime | None:
     _, highs = snapshot.bounds((column,))
     if not holds_instants(highs.type):
         return None
@@ -173,7 +206,7 @@ def _newest(snapshot: Snapshot, column: str) -> datetime | None:
 
 
 def _has_recent_rows(snapshot: Snapshot, column: str) -> bool:
-    newest = _newest(snapshot, column)
+    newest = newest_time(snapshot, column)
     return newest is not None and newest > datetime.now(UTC) - RECENT
 
 
@@ -185,7 +218,7 @@ def _makes_slices(snapshot: Snapshot, column: str) -> bool:
     return 1 < len(values.unique()) <= MAX_SLICE_VALUES
 
 
-def _named(schema: pa.Schema, pattern: str) -> list[str]:
+def columns_named(schema: pa.Schema, pattern: str) -> list[str]:
     return [name for name in schema.names if re.fullmatch(pattern, _snake_case(name))]
 
 

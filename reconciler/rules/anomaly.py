@@ -24,6 +24,8 @@ SHIFT_OF_SLOT = 3
 PROBATION = timedelta(days=7)
 
 _ROUNDING = 1e-9
+_HUGE = Fraction(10**300)
+_WEEK = 7
 _DAILY = timedelta(hours=20)
 
 
@@ -112,14 +114,15 @@ class Detector:
             self._note_outlier(at, _Outlier(expected.rise, value - expected.origin), value == 0)
             if self._follows_steps:
                 # A total keeps what was added to it, while a daily count comes back.
-                self._origins = [value, expected.value] if value else [expected.value]
+                undisturbed = self._origins[-1] + expected.rise
+                self._origins = [value, undisturbed] if value else [undisturbed]
             return
         if expected and expected.regime != self._regime:
             self._regime, self._former = expected.regime, None
         self._outliers.clear()
         self._slot_outliers[slot].clear()
+        self._learnt += 1
         if self._origins:
-            self._learnt += 1
             rise = value - (expected.origin if expected else self._origins[0])
             plain = (rise - self._regime.offset) / self._regime.factor - self._slot_shifts[slot]
             for forecaster in self._forecasters:
@@ -154,9 +157,11 @@ class Detector:
         regimes = [self._regime]
         if self._former and at <= self._former[1]:
             regimes.append(self._former[0])
-        plain = forecast.value + self._slot_shifts[slot]
+        plain, deviation = forecast.value + self._slot_shifts[slot], forecast.deviation
+        if self._follows_steps and self._learnt <= _WEEK:
+            deviation *= 2  # Seven days have not yet shown the step from one week into the next.
         ways = [
-            _Expectation(origin, plain * it.factor + it.offset, forecast.deviation * it.factor, it)
+            _Expectation(origin, plain * it.factor + it.offset, deviation * it.factor, it)
             for it in regimes
             for origin in self._origins
         ]
@@ -168,7 +173,7 @@ class Detector:
     def _reach(self, expected: _Expectation, deviations: float) -> float:
         floor = self._spec.min_deviation
         unit = abs(expected.rise) / 100 if floor.unit is Unit.PERCENT else 1
-        least = float(min(floor.amount, 1e300)) * unit
+        least = float(min(floor.amount, _HUGE)) * unit
         return max(deviations * expected.deviation, least, _ROUNDING * abs(expected.value))
 
     def _slot(self, at: datetime) -> Hashable:
