@@ -30,7 +30,7 @@ def create_app(
     app.state.check_threads = CapacityLimiter(PARALLEL_CHECKS)
     identities = Identities(reconciler, admin_token)
     app.add_middleware(GZipMiddleware, compresslevel=1)
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=guard.MAX_BODY_BYTES)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=errors.MAX_BODY_BYTES)
     app.add_middleware(guard.Guard, identities=identities)  # the last one added runs first
     errors.install(app)
 

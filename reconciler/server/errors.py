@@ -23,6 +23,8 @@ from reconciler.store.database import StateError
 
 log = logging.getLogger(__name__)
 
+MAX_BODY_BYTES = 1024 * 1024
+
 # The first class that fits decides.
 _OURS: list[tuple[type[ReconcilerError], int, str]] = [
     (ForbiddenError, 403, "PERMISSION_DENIED"),
@@ -61,6 +63,9 @@ def explain(request: Request, error: Exception) -> Response:
             return _respond(request, status, code, str(error))
         case RequestValidationError():
             return _respond(request, 400, _CODES[400], _complaints(error))
+        case HTTPException(status_code=413):
+            message = f"A request's body has at most {MAX_BODY_BYTES:,} bytes."
+            return _respond(request, 413, _CODES[400], message)
         case HTTPException(status_code=status):
             code = _CODES.get(status, HTTPStatus(status).name)
             return _respond(request, status, code, str(error.detail), error.headers)

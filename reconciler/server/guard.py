@@ -1,6 +1,6 @@
 """What every request passes before it reaches a route, or its body is read."""
 
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from fastapi import HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -14,7 +14,6 @@ from reconciler.model.errors import ReconcilerError
 from reconciler.server import errors
 
 COOKIE = "reconciler_login"
-MAX_BODY_BYTES = 1024 * 1024
 
 # The Databricks SDK asks for the last of these before it sends a token. None holds any data.
 _PUBLIC_PATHS = {"/healthz", "/readyz", "/login", "/logout", "/.well-known/databricks-config"}
@@ -71,8 +70,8 @@ class Guard:
         if "\0" in path or b"%00" in query:  # PostgreSQL cannot even compare with it
             raise ReconcilerError("An address cannot contain a NUL character.")
         # A body that does not declare its length is cut off as it is read.
-        if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-            raise HTTPException(413, f"A request's body has at most {MAX_BODY_BYTES:,} bytes.")
+        if int(request.headers.get("content-length", 0)) > errors.MAX_BODY_BYTES:
+            raise HTTPException(413)
         if path in _PUBLIC_PATHS or path.startswith(_PUBLIC_FOLDER):
             _refuse_other_sites(request, demand_proof=False)
             request.state.caller = None
@@ -107,7 +106,7 @@ def _refuse_other_sites(request: Request, *, demand_proof: bool) -> None:
     if site := request.headers.get("sec-fetch-site"):
         ours = site == "same-origin"
     elif origin := request.headers.get("origin"):
-        ours = urlsplit(origin).netloc == request.headers.get("host")
+        ours = origin.partition("://")[2] == request.headers.get("host")
     else:
         ours = not demand_proof
     if not ours:

@@ -44,7 +44,9 @@ def test_a_token_works_until_it_is_revoked(project_on_each_state):
 def test_neither_a_token_nor_a_cookie_is_stored(site):
     secret = site.api.create_token("ci").token
     cookie = logged_in(site, secret).cookies[COOKIE]
-    stored = b"".join(file.read_bytes() for file in site.project.home.glob("state.db*") if file.is_file())
+    stored = b"".join(
+        file.read_bytes() for file in site.project.home.glob("state.db*") if file.is_file()
+    )
     assert tokens.digest(secret).encode() in stored
     assert secret.encode() not in stored
     assert cookie.encode() not in stored

@@ -140,6 +140,8 @@ def test_refusals(live, w):
         w.tables.get("main.sales.absent")
     with pytest.raises(errors.NotFound):
         w.schemas.get("nowhere.sales")
-    anomalies = q.Monitor("schema", w.schemas.get("main.sales").schema_id, q.AnomalyDetectionConfig())
+    anomalies = q.Monitor(
+        "schema", w.schemas.get("main.sales").schema_id, q.AnomalyDetectionConfig()
+    )
     with pytest.raises(errors.NotImplemented, match="rules with 'anomaly'"):
         w.data_quality.create_monitor(anomalies)

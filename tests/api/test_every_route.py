@@ -110,7 +110,7 @@ def test_a_viewer_reads_everything_and_changes_nothing(site):
 @pytest.mark.parametrize("limits", [{"monitors": "ord*"}, {"owners": "orders-team"}])
 def test_a_limited_token_neither_sees_nor_touches_another_monitor(site, limits):
     def expected(method, path):
-        if "{object_id}" in path or path == "/api/data-quality/v1/monitors" and method != "GET":
+        if "{object_id}" in path or (path == "/api/data-quality/v1/monitors" and method != "GET"):
             return [404, 501] if method in ("PATCH", "DELETE") else [404]
         is_specific = "{" in path and path not in OF_NO_MONITOR
         if "{silence_id}" in path:

@@ -164,7 +164,7 @@ def test_a_failure_is_mailed_and_shown(live, w):
 
     (title,) = live.until(lambda: [title for title in live.mail.titles if "doomed" in title])
     info = w.quality_monitors.get(table)
-    assert "fail" in title
+    assert "FAILING" in title
     assert info.status == Status.MONITOR_STATUS_ERROR
     assert "sales/doomed" in info.latest_monitor_failure_msg
 

@@ -11,7 +11,12 @@ from tests.project import Project
 RULES = [
     {"name": "passes", "metric": "avg", "column": "amount", "expect": "> 1"},
     {"name": "blocks", "metric": "null_count", "column": "id"},
-    {"name": "has_no_partition", "metric": "failed_rows", "must": "amount > 0", "partition": "region=$[yyyy]"},
+    {
+        "name": "has_no_partition",
+        "metric": "failed_rows",
+        "must": "amount > 0",
+        "partition": "region=$[yyyy]",
+    },
 ]
 AT = ("--at", "2030-03-01T00:05")
 
