@@ -1,10 +1,13 @@
 """Whether cost follows the change, through the Python API: `python -m benchmarks.incremental`."""
 
 import argparse
+import os
 import shutil
 import statistics
 import tempfile
 import time
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +18,28 @@ from benchmarks.shapes import series
 from reconciler import Reconciler
 
 
+@dataclass(frozen=True)
+class Place:
+    """Specs and state are in the folder. The tables are in the lake: that folder, or a bucket."""
+
+    folder: Path
+    lake: str
+
+    @property
+    def table(self) -> str:
+        return f"{self.lake}/table"
+
+    def child(self, name: str) -> "Place":
+        (self.folder / name).mkdir()
+        return Place(self.folder / name, f"{self.lake}/{name}")
+
+
 class Monitored:
-    def __init__(self, folder: Path, granularity: str, seed: int) -> None:
-        self.table, self.rng, self.next_id = folder / "table", np.random.default_rng(seed), 10**10
-        declare(folder, t={"table_name": str(self.table), "time_series": series(granularity)})
+    def __init__(self, place: Place, granularity: str, seed: int) -> None:
+        folder, self.table = place.folder, place.table
+        self.rng, self.next_id = np.random.default_rng(seed), 10**10
+        names = {"table_name": self.table, "output_schema_name": f"{place.lake}/metrics"}
+        declare(folder, t={**names, "time_series": series(granularity)})
         self.reconciler = Reconciler(specs=folder / "specs", home=folder / "home")
         self.reconciler.apply()
 
@@ -35,23 +56,30 @@ class Monitored:
         return self.refresh()
 
 
-def first_and_append(folder: Path, seed: int, rows_a_day: int, days: int) -> tuple[float, float]:
+def first_and_append(place: Place, seed: int, rows_a_day: int, days: int) -> tuple[float, float]:
     """The first refresh, and the median of five appends of 1% of thirty days' rows."""
-    folder.mkdir()
-    tables.write(folder / "table", tables.standard(seed, rows_a_day * days, days, days))
-    monitored = Monitored(folder, "1 day", seed)
+    tables.write(place.table, tables.standard(seed, rows_a_day * days, days, days))
+    monitored = Monitored(place, "1 day", seed)
     first = monitored.refresh()
     appends = [monitored.append(int(rows_a_day * 0.3), days + n * 0.3, 0.3) for n in range(5)]
-    shutil.rmtree(folder)
+    shutil.rmtree(place.folder)
     return first, statistics.median(appends)
 
 
-def many_refreshes(folder: Path, seed: int, count: int) -> list[float]:
+def many_refreshes(place: Place, seed: int, count: int) -> list[float]:
     """Each refresh finds 2,000 new rows, from the next twenty minutes."""
-    folder.mkdir()
-    tables.write(folder / "table", tables.standard(seed, 2000, 1, 1))
-    monitored = Monitored(folder, "1 hour", seed)
+    tables.write(place.table, tables.standard(seed, 2000, 1, 1))
+    monitored = Monitored(place, "1 hour", seed)
     return [monitored.append(2000, 1 + step / 72, 1 / 72) for step in range(count)]
+
+
+def loopback_bucket(cleanup: ExitStack) -> str:
+    from tests import s3
+
+    _, endpoint = cleanup.enter_context(s3.serving())
+    bucket = s3.Bucket.create(endpoint)
+    os.environ.update(bucket.options, AWS_EC2_METADATA_DISABLED="true")
+    return bucket.uri
 
 
 def main() -> None:
@@ -59,17 +87,21 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--refreshes", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--s3", action="store_true", help="keep the tables on a loopback S3 server")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        root, seed, rows_a_day = Path(scratch), arguments.seed, arguments.rows // 30
-        seconds = many_refreshes(root / "many", seed, arguments.refreshes)
+    if arguments.refreshes <= 10:
+        parser.error("--refreshes must be more than 10")
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
+        root = Place(Path(scratch), loopback_bucket(cleanup) if arguments.s3 else scratch)
+        seed, rows_a_day = arguments.seed, arguments.rows // 30
+        seconds = many_refreshes(root.child("many"), seed, arguments.refreshes)
         early, late = statistics.median(seconds[10:60]), statistics.median(seconds[-50:])
         print(f"refreshes 11 to 60: {early:.3f} s; the last 50: {late:.3f} s")
         print(f"  ratio {late / early:.2f} (target: at most 1.5)", flush=True)
-        first, append = first_and_append(root / "standard", seed, rows_a_day, 30)
+        first, append = first_and_append(root.child("standard"), seed, rows_a_day, 30)
         print(f"first refresh: {first:.2f} s; after appending 1%: {append:.3f} s")
         print(f"  ratio {append / first:.3f} (target: at most 0.1)", flush=True)
-        first, large = first_and_append(root / "large", seed, rows_a_day, 300)
+        first, large = first_and_append(root.child("large"), seed, rows_a_day, 300)
         print(f"ten times the table: first refresh {first:.2f} s; the same append {large:.3f} s")
         print(f"  ratio {large / append:.2f} (target: at most 1.5)")
 

@@ -76,7 +76,8 @@ def delete_in_place(table, doomed):
         before = _read_vector(table, old) if old else BitMap64()
         after = before | BitMap64(doomed(rows))
         if after != before:
-            partition = {key: str(value) for key, value in (file.get("partition") or {}).items()}
+            values = (file.get("partition") or {}).items()
+            partition = {key: None if value is None else str(value) for key, value in values}
             action = _file(file["path"], file["size_bytes"], partition)
             stats = json.dumps({"numRecords": rows.num_rows})
             vector = _write_vector(table, after)

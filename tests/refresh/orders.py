@@ -73,7 +73,7 @@ def latest(rows):
 
 def assert_same_metrics(actual, expected):
     actual, expected = _by_key(actual), _by_key(expected)
-    assert actual.keys() == expected.keys()
+    assert actual.keys() == expected.keys(), sorted(actual.keys() ^ expected.keys())
     for key, row in expected.items():
         for name, value in row.items():
             if name not in _BOOKKEEPING:
@@ -93,7 +93,7 @@ def assert_counted_by_hand(profile, rows, daily):
         if (row["column_name"], row["log_type"]) == ("amount", "INPUT")
         and row["granularity"] in (None, "1 day")
     }
-    assert found.keys() == cells.keys()
+    assert found.keys() == cells.keys(), found.keys() ^ cells.keys()
     for cell, amounts in cells.items():
         known = [amount for amount in amounts if amount is not None]
         assert (found[cell]["count"], found[cell]["num_nulls"]) == (len(known), amounts.count(None))

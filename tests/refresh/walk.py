@@ -36,7 +36,9 @@ class Walk:
         return pa.table(self.table.scan()).cast(pa.schema(self.table.schema().to_arrow()))
 
     def history(self):
-        return pa.concat_tables([self.rows(), *self.expired], promote_options="permissive")
+        rows = self.rows()
+        ever = pa.concat_tables([rows, *self.expired], promote_options="permissive")
+        return ever.select(rows.schema.names)
 
     def append(self):
         self.last_day += self.random.choice([1, 1, 2])

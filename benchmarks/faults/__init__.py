@@ -1,0 +1,1 @@
+"""The daemon, while everything around it breaks: `python -m benchmarks.faults`."""
