@@ -8,15 +8,11 @@ from tests.api.sites import ADMIN_TOKEN, new_table
 from tests.cli.running import invoke
 from tests.project import Project
 
+SQL = "SELECT amount FROM main.sales.gated"  # many rows, where one is due
 RULES = [
     {"name": "passes", "metric": "avg", "column": "amount", "expect": "> 1"},
     {"name": "blocks", "metric": "null_count", "column": "id"},
-    {
-        "name": "has_no_partition",
-        "metric": "failed_rows",
-        "must": "amount > 0",
-        "partition": "region=$[yyyy]",
-    },
+    {"name": "errs", "metric": "custom_sql", "sql": SQL, "expect": "> 0"},
 ]
 AT = ("--at", "2030-03-01T00:05")
 
@@ -48,6 +44,7 @@ def remotely(gated, tmp_path):
         (["gated", "--samples", 3, *AT], 2),
         (["gated", "--dry-run", *AT], 2),
         (["gated", "--rule", "pases"], 1),
+        (["gated", "--rule", "errs"], 1),
         (["gatted"], 1),
     ],
 )
