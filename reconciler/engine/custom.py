@@ -47,6 +47,7 @@ def bind_custom_metrics(
     if not lenient:
         bound = bind(spec.custom_metrics)
         _require_profiled(spec.custom_metrics, schema, layout)
+        _refuse_excluded(spec, schema, bound)
         return bound
     usable = []
     for metric in spec.custom_metrics:
@@ -69,6 +70,19 @@ def _require_profiled(metrics: Sequence[CustomMetric], schema: pa.Schema, layout
                     f"'{name}' is not profiled, so it has no row to hold this metric. Add it to "
                     f"columns.include, or use '{WHOLE_TABLE}'.",
                     ("custom_metrics", position, "input_columns"),
+                )
+
+
+def _refuse_excluded(spec: MonitorSpec, schema: pa.Schema, bound: CustomMetrics) -> None:
+    """An aggregate such as max() would publish the values that columns.exclude hides."""
+    hidden = [path for name in spec.columns.exclude if (path := find(schema, name))]
+    names = [metric.name for metric in spec.custom_metrics]
+    for item in bound.aggregates:
+        for read, path in product(item.paths, hidden):
+            if read[: len(path)] == path[: len(read)]:
+                raise BindError(
+                    f"This reads '{'.'.join(path)}', but columns.exclude hides its values.",
+                    ("custom_metrics", names.index(item.field.name), "definition"),
                 )
 
 

@@ -107,7 +107,7 @@ def _aggregate(
     with _blame(metric.position, "output_data_type"):
         query, ranked = (form.stored_as(metric.field.type, timezone) for form in (query, ranked))
     inputs = pa.schema(map(source.field, query.columns))
-    return Aggregate(metric.field, column_name, inputs, query.sql, ranked.sql, ranks)
+    return Aggregate(metric.field, column_name, inputs, query.paths, query.sql, ranked.sql, ranks)
 
 
 def _formula(

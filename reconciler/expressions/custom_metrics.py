@@ -21,6 +21,8 @@ class Aggregate:
     field: pa.Field
     column_name: str
     inputs: pa.Schema
+    paths: tuple[tuple[str, ...], ...]
+    """The columns and nested fields of `inputs` that it reads."""
     sql: str
     ranked_sql: str
     """The same, over the rows of `ranks`."""

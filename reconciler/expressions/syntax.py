@@ -20,6 +20,11 @@ MAX_NESTING = 25
 _OWN_GRAMMAR = ("CAST", "TRY_CAST", "POSITION", "SUBSTRING", "SUBSTR", "TRIM")
 _OPENERS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.CASE)
 _CLOSERS = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.END)
+_TYPE_WORDS = re.compile(
+    "boolean|tinyint|byte|smallint|short|int|integer|bigint|long|float|real|double|decimal|dec|"
+    "numeric|string|varchar|binary|date|timestamp(_ntz|_ltz)?|array|map|struct|interval|null",
+    re.IGNORECASE,
+)
 _TYPES = {
     exp.DType.BOOLEAN: types.BOOLEAN,
     exp.DType.TINYINT: types.TINYINT,
@@ -65,6 +70,7 @@ def parse(sql: str) -> exp.Expr:
     try:
         tokens = _with_suffixes(dialect.tokenize(sql))
         _check_tokens(tokens)
+        _forget_foreign_types(tokens)
         trees = [tree for tree in _LiteralParser(dialect=dialect).parse(tokens, sql) if tree]
     except ParseError as error:
         near = error.errors[0]["highlight"] if error.errors else sql
@@ -137,6 +143,13 @@ def _with_suffixes(tokens: list[Token]) -> list[Token]:
     return kept
 
 
+def _forget_foreign_types(tokens: list[Token]) -> None:
+    """sqlglot knows every dialect's types. It would read NUMBER as a decimal without places."""
+    for token in tokens:
+        if token.token_type in SparkParser.TYPE_TOKENS and not _TYPE_WORDS.fullmatch(token.text):
+            token.token_type = TokenType.VAR
+
+
 def _check_tokens(tokens: list[Token]) -> None:
     depth = 0
     for previous, token in zip([None, *tokens], tokens, strict=False):
@@ -147,3 +160,7 @@ def _check_tokens(tokens: list[Token]) -> None:
             raise BindError(f"The SQL is nested more than {MAX_NESTING} levels deep.")
         if token.token_type == TokenType.NUMBER and re.search(r"\d[+-]", token.text):
             raise BindError(f"Put spaces around the operator in '{token.text}'.")
+    # sqlglot lets some calls go unclosed.
+    kinds = [token.token_type for token in tokens]
+    if kinds.count(TokenType.L_PAREN) != kinds.count(TokenType.R_PAREN):
+        raise BindError("The SQL is not valid: its parentheses do not pair up.")

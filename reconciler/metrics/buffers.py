@@ -59,6 +59,9 @@ def decoded(array: pa.Array) -> pa.Array:
 
 def floats_of(array: pa.Array) -> Array:
     """Numbers as doubles, with NaN for null."""
+    if pa.types.is_decimal(array.type):
+        # Arrow's direct cast misses the nearest double: it makes 1.9900000000000002 of 1.99.
+        array = array.cast(pa.string())
     doubles = array.cast(pa.float64(), safe=False)
     valid = validity_of(doubles)
     return values_of(doubles) if valid is None else np.where(valid, values_of(doubles), np.nan)

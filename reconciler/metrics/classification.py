@@ -1,5 +1,6 @@
 """The summary of a classifier's predictions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from enum import Enum, auto
@@ -23,6 +24,7 @@ MAX_RANKED_CLASSES = 100
 
 _EPSILON = np.finfo(np.float64).eps
 _TRUTHS = {"true": "1", "false": "0"}
+_BOOLEANS = {Decimal(number): truth for truth, number in _TRUTHS.items()}
 
 
 class Spelling(Enum):
@@ -56,7 +58,7 @@ class Spelling(Enum):
         if number.is_nan():
             return None
         if self is Spelling.BOOLEAN:
-            return {0: "false", 1: "true"}.get(number, text)  # type: ignore[call-overload,no-any-return]
+            return _BOOLEANS.get(number, text)
         return text if abs(number.adjusted()) > 40 else format(number.normalize() + 0, "f")
 
 
@@ -77,11 +79,12 @@ class Confusion(Pairs):
     """The second class is the prediction. Either may be null.
 
     The sums are over the `scored` rows, which have a probability: that of the label if the column
-    is a map, else the column's one number.
+    is a map, else the column's one number. `ranked` of them are in `Scores` too.
     """
 
     counts: Array
     scored: Array
+    ranked: Array
     probability: Array
     surprise: Array
     surprise_of_opposite: Array
@@ -107,40 +110,52 @@ class Classification(Sketch):
         probabilities: "Probabilities | None",
         grouping: Grouping,
     ) -> Self:
-        if probabilities is None:
-            return cls(_confusion(labels, predictions, None, grouping))
-        confusion = _confusion(labels, predictions, probabilities.of_label, grouping)
-        return cls(confusion, _scores(labels, probabilities, grouping))
+        scores = probabilities and _scores(labels, probabilities, grouping)
+        return cls(_confusion(labels, predictions, probabilities, grouping), scores)
 
 
 @dataclass(frozen=True)
 class Probabilities:
-    """`table` has a row for each of `classes`. NaN marks a row of data without probabilities."""
+    """Entry `i` says that row `rows[i]` is of the `classes` with the probability `numbers[i]`.
+
+    `of_label` is NaN for a row without probabilities, or with one that is not a number.
+    """
 
     of_label: Array
-    classes: pa.Array
-    table: Array
+    classes: Categories
+    rows: Array
+    numbers: Array
 
     @classmethod
     def of(cls, array: pa.Array, labels: Categories, spelling: Spelling) -> Self:
         if not pa.types.is_map(array.type):
             numbers = buffers.floats_of(array)
-            return cls(numbers, pa.nulls(1, pa.string()), numbers[None, :])
+            unnamed = Categories(np.zeros(len(array), np.uint8), pa.nulls(1, pa.string()))
+            return cls(numbers, unnamed, np.arange(len(array)), numbers)
         offsets = buffers.offsets_of(array)
         keys, values = array.values[int(offsets[0]) : int(offsets[-1])].flatten()
         classes, numbers = spelling.classes(keys), buffers.floats_of(values)
-        rows, absent = segments.owners(offsets), segments.sizes(offsets) == 0
+        rows = segments.owners(offsets)
         position = {name: code for code, name in enumerate(classes.names.to_pylist())}
         label_codes = np.array([position.get(name, -1) for name in labels.names.to_pylist()])
         hits = np.flatnonzero(classes.codes == label_codes.take(labels.codes).take(rows))
-        of_label = np.where(absent, np.nan, 0.0)
+        of_label = np.where(segments.sizes(offsets) > 0, 0.0, np.nan)
         of_label[rows.take(hits)] = numbers.take(hits)
-        if len(classes.names) > MAX_RANKED_CLASSES:
-            return cls(of_label, classes.names[:0], np.empty((0, len(array))))
-        table = np.zeros((len(classes.names), len(array)))
-        table[classes.codes, rows] = numbers
-        table[:, absent] = np.nan
-        return cls(of_label, classes.names, table)
+        of_label[rows[~np.isfinite(numbers)]] = np.nan
+        return cls(of_label, classes, rows, numbers)
+
+    @property
+    def can_be_ranked(self) -> bool:
+        return len(self.classes.names) <= MAX_RANKED_CLASSES
+
+    def by_class(self) -> Iterator[Array]:
+        """Each row's probability of one class at a time, as all together could fill the memory."""
+        codes = self.classes.codes.astype(np.uint8)
+        order = np.argsort(codes, kind="stable")
+        for span in segments.spans(segments.from_sizes(np.bincount(codes))):
+            numbers = np.zeros(len(self.of_label))
+            numbers[self.rows.take(order[span])] = self.numbers.take(order[span])
+            yield numbers
 
 
 def _pairs(cells: Array, count: int, labels: pa.Array, classes: pa.Array) -> Pairs:
@@ -149,7 +164,7 @@ def _pairs(cells: Array, count: int, labels: pa.Array, classes: pa.Array) -> Pai
 
 
 def _confusion(
-    labels: Categories, predictions: Categories, probability: Array | None, grouping: Grouping
+    labels: Categories, predictions: Categories, given: Probabilities | None, grouping: Grouping
 ) -> Confusion:
     shape = (grouping.cells, len(labels.names), len(predictions.names))
     found, items = segments.factorize(
@@ -158,11 +173,11 @@ def _confusion(
     cells, label, prediction = np.unravel_index(found, shape)
     pairs = _pairs(cells, shape[0], labels.names.take(label), predictions.names.take(prediction))
     counts = np.bincount(items)
-    if probability is None:
-        probability, items = np.empty(0), items[:0]
-    elif not (scored := np.isfinite(probability)).all():
-        probability, items = probability[scored], items[scored]
+    probability, items = (given.of_label, items) if given else (np.empty(0), items[:0])
+    if not (usable := np.isfinite(probability)).all():
+        probability, items = probability[usable], items[usable]
     probability = probability.clip(_EPSILON, 1 - _EPSILON)
+    scored = np.bincount(items, minlength=len(found))
 
     def total(values: Array) -> Array:
         return np.bincount(items, values, minlength=len(found)).astype(np.float64)
@@ -170,7 +185,8 @@ def _confusion(
     return Confusion(
         **vars(pairs),
         counts=counts,
-        scored=np.bincount(items, minlength=len(found)),
+        scored=scored,
+        ranked=scored * bool(given and given.can_be_ranked),
         probability=total(probability),
         surprise=-total(np.log(probability)),
         surprise_of_opposite=-total(np.log(1 - probability)),
@@ -183,14 +199,15 @@ def _scores(labels: Categories, probabilities: Probabilities, grouping: Grouping
     cells, label = np.divmod(found, len(labels.names))
     labelled = buffers.bits_of(labels.names.is_valid()).take(labels.codes)
     parts = [Distribution.of(np.empty(0), np.zeros(1, np.int64))[0]]
-    for numbers in probabilities.table:
-        parts.append(Distribution.of(*by_label.sort(numbers, labelled & np.isfinite(numbers)))[0])
-    group, scored_class = np.indices((len(found), len(probabilities.table))).reshape(2, -1)
+    usable = labelled & np.isfinite(probabilities.of_label)
+    for numbers in probabilities.by_class() if probabilities.can_be_ranked else ():
+        parts.append(Distribution.of(*by_label.sort(numbers, usable))[0])
+    group, scored_class = np.indices((len(found), len(parts) - 1)).reshape(2, -1)
     pairs = _pairs(
         cells.take(group),
         grouping.cells,
         labels.names.take(label.take(group)),
-        probabilities.classes.take(scored_class),
+        probabilities.classes.names.take(scored_class),
     )
     distribution = Distribution.concat(parts).take(scored_class * len(found) + group)
     return Scores(**vars(pairs), distribution=distribution).where(distribution.sizes > 0)

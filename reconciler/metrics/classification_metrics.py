@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reconciler.metrics import segments
-from reconciler.metrics.classification import Classification, Spelling
+from reconciler.metrics.classification import MAX_RANKED_CLASSES, Classification
 from reconciler.metrics.distribution import Distribution
 
 Row = dict[str, Any]
@@ -22,6 +22,7 @@ class Outcome(NamedTuple):
     prediction: str | None
     rows: int
     scored: int
+    ranked: int
     probability: float
     surprise: float
     surprise_of_opposite: float
@@ -68,17 +69,22 @@ class Matrix:
 
 
 def measure(
-    summary: Classification, spelling: Spelling, one_number: bool, unprotected: dict[int, int]
+    summary: Classification, one_number: bool, unsliced: list[int], unprotected: dict[int, int]
 ) -> list[Row]:
-    """A row for each cell. `unprotected` maps a `true` slice's cell to that of its `false` one."""
+    """A row for each cell.
+
+    `unsliced` has, for each cell, that of the same window and model without a slice.
+    `unprotected` maps a `true` slice's cell to that of its `false` one.
+    """
     confusion = summary.confusion
+    counts = (confusion.counts, confusion.scored, confusion.ranked)
     sums = (confusion.probability, confusion.surprise, confusion.surprise_of_opposite)
     outcomes = list(
         map(
             Outcome,
             confusion.labels.to_pylist(),
             confusion.classes.to_pylist(),
-            *(each.tolist() for each in (confusion.counts, confusion.scored, *sums)),
+            *(each.tolist() for each in (*counts, *sums)),
         )
     )
     matrices = [Matrix(outcomes[span]) for span in segments.spans(confusion.offsets)]
@@ -87,10 +93,13 @@ def measure(
         rows[protected] |= _fairness(matrices[protected], matrices[other])
     if scores := summary.scores:
         pairs = list(zip(scores.labels.to_pylist(), scores.classes.to_pylist(), strict=True))
-        for row, matrix, span in zip(rows, matrices, segments.spans(scores.offsets), strict=True):
+        for cell, span in enumerate(segments.spans(scores.offsets)):
             items = enumerate(pairs[span], span.start)
             given = {pair: scores.distribution.cut(slice(item, item + 1)) for item, pair in items}
-            row |= _two_classes(matrix, given, spelling) if one_number else _by_class(matrix, given)
+            matrix, whole = matrices[cell], matrices[unsliced[cell]]
+            rows[cell] |= (
+                _two_classes(matrix, given, whole) if one_number else _by_class(matrix, given)
+            )
     return rows
 
 
@@ -134,7 +143,8 @@ def _by_class(matrix: Matrix, given: _Given) -> Row:
     """Log loss, and Hand and Till's AUC, from the probabilities of each class."""
     row = {"log_loss": _log_loss(matrix, lambda outcome: outcome.surprise)}
     support = _tally((each.label, each.scored) for each in matrix.outcomes if each.scored)
-    if not given or len(support) < 2:
+    unranked = any(each.ranked < each.scored for each in matrix.outcomes if each.label is not None)
+    if unranked or not 2 <= len(support) <= MAX_RANKED_CLASSES:
         return row
 
     def separation(own: str, other: str) -> float:
@@ -146,11 +156,13 @@ def _by_class(matrix: Matrix, given: _Given) -> Row:
     return row | _roc_auc(weighted, fmean(areas))
 
 
-def _two_classes(matrix: Matrix, given: _Given, spelling: Spelling) -> Row:
-    """Log loss and AUC from one number, the probability of the positive class."""
+def _two_classes(matrix: Matrix, given: _Given, whole: Matrix) -> Row:
+    """Log loss and AUC from one number, the probability of the positive class.
+
+    A slice may hold too little to tell which class that is, so the `whole` window decides.
+    """
     labels = {label for label, _ in given}
-    is_positive = _find_positive(matrix, spelling)
-    if is_positive is None or len(labels | set(matrix.guesses)) > 2:
+    if (is_positive := _find_positive(whole)) is None:
         return {}
     loss = _log_loss(
         matrix, lambda o: o.surprise if is_positive(o.label) else o.surprise_of_opposite
@@ -162,10 +174,12 @@ def _two_classes(matrix: Matrix, given: _Given, spelling: Spelling) -> Row:
     return {"log_loss": loss} | _roc_auc(area, area)
 
 
-def _find_positive(matrix: Matrix, spelling: Spelling) -> Callable[[str | None], bool] | None:
+def _find_positive(matrix: Matrix) -> Callable[[str | None], bool] | None:
     """1 or true where classes are written so; else the one predicted when the number is high."""
     names = {name for each in matrix.outcomes for name in each[:2] if name is not None}
-    if spelling is not Spelling.TEXT and names <= {"-1", "0", "1", "false", "true"}:
+    if len(names) > 2:
+        return None
+    if names <= {"-1", "0", "1", "false", "true"}:
         return lambda name: name in ("1", "true")
     scored = _tally((each.prediction, each.scored) for each in matrix.outcomes if each.scored)
     if not scored:

@@ -13,8 +13,8 @@ from reconciler.metrics.sketch import Ragged
 
 _PSI_BINS = 10
 _PSI_LEAST_SHARE = 1e-4
-# A large cell knows the counts of items above this share. The rest count as one category.
-_KNOWN_SHARE = 0.001
+# A large cell knows the counts of its common items only. The rest count as one category.
+_COMMON_IN_BOTH, _COMMON_IN_ONE, _LEAST_COMMON_COUNT = 0.001, 0.01, 10
 
 
 @dataclass(frozen=True)
@@ -81,14 +81,26 @@ def _stability(offsets: Array, current: Array, base: Array, base_rows: Array) ->
     return index
 
 
+def _common(both: _Aligned, n: Array, m: Array) -> Array:
+    """Items picked for being a little above their share on one side would always look like drift.
+
+    So an item counts by its share of both sides together, or if it stands far out on one.
+    """
+
+    def reaches(counts: Array, least: Array) -> Array:
+        return counts >= spread(np.maximum(least, _LEAST_COMMON_COUNT), both.offsets)
+
+    common: Array = reaches(both.current + both.base, (n + m) * _COMMON_IN_BOTH)
+    common |= reaches(both.current, n * _COMMON_IN_ONE) | reaches(both.base, m * _COMMON_IN_ONE)
+    return common
+
+
 def between_categories(current: Frequencies, n: Array, base: Frequencies, m: Array) -> Metrics:
     """`n` and `m` are the numbers of values on each side."""
     both = _align(*((i.offsets, i.hashes, i.counts) for i in (current.items, base.items)))
     partial = current.registers.estimated | base.registers.estimated
     if partial.any():
-        least = (spread(np.maximum(rows * _KNOWN_SHARE, 2), both.offsets) for rows in (n, m))
-        known = (both.current >= next(least)) | (both.base >= next(least))
-        both = both.where(known | ~spread(partial, both.offsets))
+        both = both.where(_common(both, n, m) | ~spread(partial, both.offsets))
 
     def with_rest(counts: Array, rows: Array) -> Array:
         return np.insert(counts, both.offsets[1:], rows - total(counts, both.offsets))

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from reconciler.metrics import classification_metrics, schema, sheet
+from reconciler.metrics.cells import Segment
 from reconciler.metrics.classification import Classification
 from reconciler.metrics.columns import Column, ColumnSummary, Kind
 from reconciler.metrics.layout import Layout
@@ -56,23 +57,29 @@ class Profile:
             "non_null_columns": sheet.lists(
                 filled.sum(axis=1), listed, schema.PROFILE["non_null_columns"], None
             ),
-            **self._model_quality(chosen),
+            **self._model_quality(cells, chosen),
         }
 
-    def _model_quality(self, chosen: Summary) -> Metrics:
+    def _model_quality(self, cells: Array, chosen: Summary) -> Metrics:
         regression = chosen.sketches.get(("regression", ""))
         if isinstance(regression, Regression):
             return regression.measure(chosen.rows.count)
-        model, sketch = self.layout.predictions, chosen.sketches.get(("classification", ""))
+        return {name: values.take(cells) for name, values in self._classification.items()}
+
+    @cached_property
+    def _classification(self) -> Metrics:
+        """For all cells at once, since some of a slice's metrics depend on other slices."""
+        model, sketch = self.layout.predictions, self.summary.sketches.get(("classification", ""))
         if model is None or not isinstance(sketch, Classification):
             return {}
-        cells, boolean = chosen.cells, self.layout.boolean_slices
+        cells, boolean = self.cells, self.layout.boolean_slices
         opposite = cells.find(cells.relabelled(lambda each: each._replace(slice_value="false")))
         protected = cells.per_cell(lambda s: s.slice_key in boolean and s.slice_value == "true")
         pairs = {
             int(cell): int(opposite[cell]) for cell in np.flatnonzero(protected & (opposite >= 0))
         }
-        rows = classification_metrics.measure(sketch, model.spelling, model.one_number, pairs)
+        unsliced = cells.find(cells.relabelled(lambda each: Segment(model=each.model)))
+        rows = classification_metrics.measure(sketch, model.one_number, unsliced.tolist(), pairs)
         return {
             name: pa.array([row.get(name) for row in rows], type_)
             for name, type_ in schema.CLASSIFICATION.items()

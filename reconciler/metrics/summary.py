@@ -133,7 +133,8 @@ class Summary:
             # Each slicing expression covers every row once, so any one adds up to the whole.
             sliced = self.take(np.flatnonzero(self.cells.per_cell(lambda s: s.slice_key == first)))
             whole = self.merge([self, sliced._rolled_up(lambda s: Segment(model=s.model))])
-        if layout.model_id is None:
+        # A baseline without model ids has all its rows under ALL_MODELS already.
+        if layout.model_id is None or self.cells.labels[0].model == ALL_MODELS:
             return whole
         return self.merge([whole, whole._rolled_up(lambda s: s._replace(model=ALL_MODELS))])
 

@@ -84,3 +84,24 @@ def test_nothing_compares_with_a_column_of_nulls(values):
 def test_the_widest_gap_between_integers_does_not_wrap():
     row = drift_between(pa.array([2**63 - 1]), pa.array([-(2**63)]))
     assert row["wasserstein_distance"] == 2.0**64
+
+
+def words(rng, count, skew):
+    shares = 1 / np.arange(1, 5001) ** skew
+    return pa.array(rng.choice(5000, count, p=shares / shares.sum())).cast(pa.string())
+
+
+@pytest.mark.parametrize("skew", [0, 0.5, 1])
+@pytest.mark.parametrize(("rows", "base_rows"), [(800, 50_000), (4000, 4000), (20_000, 60_000)])
+def test_large_cells_of_one_population_do_not_drift(rows, base_rows, skew):
+    rng = np.random.default_rng(0)
+    row = drift_between(words(rng, rows, skew), words(rng, base_rows, skew))
+    assert row["chi_squared_test"]["pvalue"] > 0.001
+
+
+def test_a_new_common_value_in_a_small_window_shows_against_a_large_baseline():
+    rng = np.random.default_rng(0)
+    current = pa.concat_arrays([words(rng, 180, 0), pa.repeat("unknown", 20)])
+    row = drift_between(current, words(rng, 100_000, 0))
+    assert row["l_infinity_distance"] == pytest.approx(0.1)
+    assert row["chi_squared_test"]["pvalue"] < 1e-9

@@ -1,4 +1,4 @@
-"""The rows and the SQL that are put to both Spark and us, and the form in which answers are kept."""
+"""The rows and the SQL that are put to both Spark and us, and how answers are kept."""
 
 import math
 from datetime import date, datetime
