@@ -64,6 +64,24 @@ def test_windows_before_and_after_agree_with_a_real_refresh(project):
     assert (real["orange"], real["red"]) == (1, 2)
 
 
+def test_a_sliced_window_rule_beside_an_old_form_that_no_longer_binds(project):
+    days = [day(ago) for ago in (3, 3, 2, 2, 1, 1)]
+    rows = {"day": days, "shop": list("ababab"), "price": [1, 1, 1, 9, 1, 1]}
+    project.write("t", rows | {"cost": [1] * 6})
+    rule = {"name": "dear", "metric": "max", "scope": "window", "expect": "< 5"}
+    monitor = {"time_series": DAILY, "slicing_exprs": ["shop"]}
+    project.monitor("t", **monitor, rules=[rule | {"column": "cost"}])
+    project.write("t", rows, "overwrite", schema_mode="overwrite")
+
+    rules = [
+        rule | {"column": "price", "slice": "shop=b"},
+        rule | {"name": "other", "column": "PRICE", "slice": "shop=a"},
+    ]
+    found = backtests(project, **monitor, rules=rules)
+    assert (counts(found["dear"].after), counts(found["other"].after)) == ((3, 0, 1), (3, 0, 0))
+    assert found["dear"].before.errors == 1
+
+
 def test_partitions_of_a_table_that_was_loaded_at_once(project):
     write_days(project, {20: 0, 10: 300}, partition_by=["day"])
     change = {"against": "1 day", "red": "50%"}

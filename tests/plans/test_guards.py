@@ -197,3 +197,14 @@ def test_the_audit_log_has_who_what_and_which_commit(project):
     assert update.git_commit == f"{create.git_commit}-dirty"
     assert [update.details[side]["owner"] for side in ("old", "new")] == ["sales", "finance"]
     assert (delete.details["old"], delete.details["new"]) == (update.details["new"], None)
+
+
+def test_a_plan_is_not_saved_where_it_would_be_read_as_a_spec(project):
+    write(project, monitors={"a": snapshot("a")})
+    spec = (project.specs / "all.json").read_text()
+    for name in ("plan.json", "all.json"):
+        with pytest.raises(ReconcilerError, match="would be read as a spec"):
+            project.api.plan(offline=True, out=project.specs / name)
+    assert (project.specs / "all.json").read_text() == spec
+    project.api.plan(offline=True, out=project.specs / "a.plan")
+    assert actions(project.api.apply(project.specs / "a.plan")) == {"a": "create"}

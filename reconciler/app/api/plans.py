@@ -49,7 +49,7 @@ class PlanOperations(Workspace):
             return plans.compare(self, Path(base).expanduser())
         plan = plans.plan(self, offline=offline, backtest=period)
         if out is not None:
-            plan_files.save(plan, Path(out))
+            plan_files.save(plan, Path(out), self.specs)
         return plan
 
     def apply(

@@ -19,15 +19,19 @@ from reconciler.app.rules.partitions import STEPS, steps_back
 from reconciler.app.workspace import Workspace
 from reconciler.engine.rules.binding import Table
 from reconciler.engine.tasks import Executor, open_executor
+from reconciler.expressions import columns as names
 from reconciler.lake.errors import LogExpiredError, MissingFileError
 from reconciler.lake.snapshot import Snapshot, open_snapshot
 from reconciler.model.backtests import Backtest
+from reconciler.model.monitor import MonitorSpec
+from reconciler.model.profiles import ColumnSelection
 from reconciler.model.rule_memory import Entry, RuleMemory
 from reconciler.model.rules import RuleSpec
 from reconciler.rules.scores import Score
 
 MAX_VERSIONS = 200
 MAX_PARTITIONS = 1000
+MAX_COMMITS = 1000
 
 # A schedule that fires more often than this in the period is thinned.
 _MAX_FIRINGS = 10_000
@@ -116,7 +120,10 @@ class _Replay:
             self._note(rules, f"Left out: {lost:,} on versions that were vacuumed or expired.")
 
     def commits(self, rules: list[RuleSpec]) -> None:
-        checkpoints = dict.fromkeys((rule.name for rule in rules), self._version_before())
+        after, earliest = self._version_before(), self._snapshot.version - MAX_COMMITS
+        if after < earliest:
+            self._note(rules, f"Only the last {MAX_COMMITS:,} commits were replayed.")
+        checkpoints = dict.fromkeys((rule.name for rule in rules), max(after, earliest))
         occasion = self._occasion(self._table, RuleMemory(checkpoints=checkpoints), History())
         for entries in CommitJudge(occasion).judge(rules):
             self._score(entries)
@@ -130,7 +137,8 @@ class _Replay:
             self._note(rules, "The windows of a snapshot cannot be replayed.")
             return
         # The look-back counts from the period's start, so its first windows have baselines.
-        with preview(workspace, table.spec, locations, table.snapshot, self._start) as metrics:
+        spec = _narrowed(table, rules)
+        with preview(workspace, spec, locations, table.snapshot, self._start) as metrics:
             occasion = self._occasion(table, RuleMemory(), History())
             entries = window_scope.judge(occasion, rules, metrics).fresh
         self._score(e for e in entries if (e.result.window_end or self._now) > self._start)
@@ -197,3 +205,15 @@ class _Replay:
     def _note(self, rules: list[RuleSpec], note: str) -> None:
         for rule in rules:
             self._scores[rule.name].notes.append(note)
+
+
+def _narrowed(table: Table, rules: Sequence[RuleSpec]) -> MonitorSpec:
+    """The monitor without the columns and slices that these window rules do not look at."""
+    spec, schema = table.spec, table.snapshot.schema
+    of_all_columns = any(rule.metric.lower().startswith("non_null_columns") for rule in rules)
+    if not spec.windowed or spec.custom_metrics or of_all_columns:
+        return spec
+    used = {name for rule in rules for name in rule.column_names if names.find(schema, name)}
+    columns = ColumnSelection(include=(spec.windowed.timestamp_col, *used))
+    slices = spec.slicing_exprs if any(rule.slice for rule in rules) else ()
+    return spec.model_copy(update={"columns": columns, "slicing_exprs": slices})
