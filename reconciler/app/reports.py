@@ -23,8 +23,8 @@ def html(workspace: Workspace, name: str, selection: Selection, *, strict: bool 
     view = monitor_view(workspace, monitor, selection)
     if view.unreadable:
         raise ReconcilerError(view.unreadable)
-    if strict and view.measurements and view.measurements.notices:
-        raise ReconcilerError(" ".join(view.measurements.notices))
+    if strict and view.notices:
+        raise ReconcilerError(" ".join(view.notices))
     return rendering.report(view)
 
 

@@ -25,7 +25,7 @@ def number(value: float | None) -> str:
 
 def holds_times(data_type: str | None, metric: str) -> bool:
     """Metric tables have these as seconds since 1970."""
-    is_a_value = metric in ("min", "median", "max", "quantiles")
+    is_a_value = metric in ("min", "median", "max")
     return is_a_value and data_type in ("date", "timestamp", "timestamp_ntz")
 
 

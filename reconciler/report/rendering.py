@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from functools import cache
 from http import HTTPStatus
+from itertools import chain
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -50,7 +51,7 @@ def _drawings(view: MonitorView) -> dict[str, object]:
         "rule": view.charted_rule and timelines.rule_history(view.charted_rule, local)
     }
     if found := view.measurements:
-        timeline = timelines.Timeline(found.volume, found.window, local)
+        timeline = timelines.Timeline(found.volume, found.window, chain(*judged.values()), local)
         on_metric = judged.get(found.selection.metric, ())
         drawn |= {
             "volume": timeline.volume(judged.get(f"{TABLE_ROW}.count", ())),

@@ -113,6 +113,8 @@ class MonitorView:
     source_file: str | None
     spec_text: str
     selection: Selection
+    #: What was asked for that the monitor does not have.
+    notices: Sequence[str]
     #: Those in trouble come first.
     rules: Sequence[RuleStanding]
     charted_rule: Verdicts | None

@@ -83,6 +83,8 @@ def frame(outputs: Outputs, spec: MonitorSpec, asked: Selection, now: datetime) 
             notices.append(f"No rows of this period and slice are from the model {asked.model}.")
     totals = where(rows, tables.keys(segment))
     volume = series(totals, ("count",))
+    if asked.against == "baseline" and not spec.baseline_table_name:
+        notices.append("The monitor has no baseline_table_name.")
     selection = replace(
         asked,
         granularity=granularity,
@@ -95,7 +97,10 @@ def frame(outputs: Outputs, spec: MonitorSpec, asked: Selection, now: datetime) 
         Option(token, slice_label(each.slice_key or "", each.slice_value), each.slice_key or "")
         for token, each in slices.items()
     ]
-    position = _position(volume, _instant(asked.window, spec, notices), micros(now))
+    instant = _instant(asked.window, spec, notices)
+    position = _position(volume, instant, micros(now))
+    if granularity and instant and not volume.starts[position] <= instant < volume.ends[position]:
+        notices.append(f"This period has no rows at {asked.window}, so a window near it is shown.")
     return Frame(
         tables, selection, notices, span, segment, options, models, totals, volume, position
     )

@@ -211,7 +211,7 @@ def _series(frame: Frame, metric: Metric, column: str) -> Series:
 
 def _distributions(frame: Frame, column: str, has_baseline: bool) -> dict[str, Row]:
     tables, earlier = frame.tables, frame.window(-1)
-    wanted = ["count", "data_type", "quantiles", "frequent_items"]
+    wanted = ["count", "quantiles", "frequent_items"]
     equal = tables.keys(frame.segment) | {"column_name": column}
     rows = tables.read(
         PROFILE, wanted, (earlier.start if earlier else frame.start, frame.start), equal

@@ -11,7 +11,7 @@ from reconciler.app.pages.rule_standings import rule_standings
 from reconciler.app.pages.standings import Standings
 from reconciler.app.workspace import Workspace
 from reconciler.loader.dump import monitor_yaml
-from reconciler.model.errors import ReconcilerError
+from reconciler.model.errors import ReconcilerError, did_you_mean
 from reconciler.model.rules import RuleSpec
 from reconciler.model.secrets import scrub
 from reconciler.planning.stored import StoredMonitor
@@ -43,6 +43,7 @@ def monitor_view(workspace: Workspace, monitor: StoredMonitor, asked: Selection)
             source_file=monitor.source_file,
             spec_text=monitor_yaml(monitor.name, monitor.spec),
             selection=measured.selection if measured else asked,
+            notices=[*(measured.notices if measured else ()), *_unknown_rule(monitor, asked)],
             rules=rules,
             charted_rule=charted and verdicts.of_rule(session, monitor, charted.rule),
             measurements=measured,
@@ -61,6 +62,13 @@ def _measure(
     outputs = locator.outputs(locator.placement(monitor))
     framed = frame(outputs, monitor.spec, asked, datetime.now(UTC))
     return framed and measure(framed, monitor.spec, failing)
+
+
+def _unknown_rule(monitor: StoredMonitor, asked: Selection) -> list[str]:
+    known = [rule.name for rule in monitor.spec.rules]
+    if asked.rule in ("", *known):
+        return []
+    return [f"The monitor has no rule named '{asked.rule}'.{did_you_mean(asked.rule, known)}"]
 
 
 def _interest(standing: RuleStanding, asked: Selection) -> tuple[bool, bool, int]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from reconciler.metrics.segments import Array
-from reconciler.report import formats
 from reconciler.report.charts import figures
 from reconciler.report.charts.figures import Figure, label, values
 from reconciler.report.measurements import Row
@@ -17,10 +16,12 @@ BINS = 36
 
 _SIDES = {
     "current": ("this window", figures.BLUE, "solid", ""),
-    "previous": ("previous window", figures.GREY, "dash", "/"),
-    "baseline": ("baseline", figures.VIOLET, "dot", "."),
+    "previous": ("previous window", "#9aa3b2", "dash", ""),
+    "baseline": ("baseline", figures.VIOLET, "dot", "/"),
 }
 _TAIL = 0.005
+#: Tables use the largest double as a marker, and a range that reaches it has no width.
+_HUGE = 1e300
 #: Beyond this ratio of the highest value to the median, a linear axis shows a single spike.
 _SKEWED = 20
 _SHARE = {"tickformat": ".1~%", "rangemode": "tozero"}
@@ -36,10 +37,9 @@ def distribution(sides: Mapping[str, Row]) -> Distribution | None:
         side: np.array(row["quantiles"], float) for side, row in sides.items() if row["quantiles"]
     }
     if quantiles:
-        data_type = next(iter(sides.values()))["data_type"]
         if len(np.unique(np.concatenate(list(quantiles.values())))) > MOST_ITEMS:
-            return _histogram(quantiles, formats.holds_times(data_type, "quantiles"))
-        shares = {side: _shares_of_few(points, data_type) for side, points in quantiles.items()}
+            return _histogram({side: each.clip(-_HUGE, _HUGE) for side, each in quantiles.items()})
+        shares = {side: _shares_of_few(points) for side, points in quantiles.items()}
         return _bars(shares, "The share of each value, to the nearest 0.1%")
     shares = {
         side: {each["item"]: each["count"] / row["count"] for each in row["frequent_items"]}
@@ -49,14 +49,14 @@ def distribution(sides: Mapping[str, Row]) -> Distribution | None:
     return _bars(shares, "The share of the most frequent values") if shares else None
 
 
-def _histogram(quantiles: Mapping[str, Array], of_times: bool) -> Distribution:
+def _histogram(quantiles: Mapping[str, Array]) -> Distribution:
     """Each quantile stands for an equal share of the rows."""
     ends = np.array([np.quantile(points, [_TAIL, 1 - _TAIL]) for points in quantiles.values()])
     everything = np.concatenate(list(quantiles.values()))
     low, high = ends.min(), ends.max()
     if low == high:
         low, high = everything.min(), everything.max()
-    is_log = not of_times and bool(low > 0 and high > _SKEWED * np.median(everything))
+    is_log = bool(low > 0 and high > _SKEWED * np.median(everything))
     if is_log:
         edges = np.geomspace(low, high, BINS + 1)
     elif (everything == everything.round()).all():
@@ -74,7 +74,7 @@ def _histogram(quantiles: Mapping[str, Array], of_times: bool) -> Distribution:
         traces.append(
             {
                 "name": name,
-                "x": figures.dates(edges) if of_times else values(edges),
+                "x": values(edges),
                 "y": values(np.append(shares, shares[-1])),
                 "mode": "lines",
                 "line": {"shape": "hv", "color": colour, "dash": dash, "width": 1.6},
@@ -83,7 +83,7 @@ def _histogram(quantiles: Mapping[str, Array], of_times: bool) -> Distribution:
                 "hovertemplate": "%{y:.1%}",
             }
         )
-    x = {"type": "log", "dtick": 1} if is_log else {"type": "date" if of_times else "linear"}
+    x = {"type": "log", "dtick": 1} if is_log else {"type": "linear"}
     x |= {"exponentformat": "B", "separatethousands": True}
     return Distribution(
         figures.figure(traces, x, _SHARE, hovermode="x unified", showlegend=True),
@@ -91,13 +91,10 @@ def _histogram(quantiles: Mapping[str, Array], of_times: bool) -> Distribution:
     )
 
 
-def _shares_of_few(points: Array, data_type: str) -> dict[str, float]:
+def _shares_of_few(points: Array) -> dict[str, float]:
     distinct, counts = np.unique(points, return_counts=True)
-    shares: dict[str, float] = {}
-    for value, count in zip(distinct.tolist(), counts.tolist(), strict=True):
-        name = formats.statistic(value, data_type, "quantiles")
-        shares[name] = shares.get(name, 0) + count / len(points)
-    return shares
+    names = (f"{value:,}".removesuffix(".0") for value in distinct.tolist())
+    return dict(zip(names, values(counts / len(points)), strict=True))
 
 
 def _bars(shares: Mapping[str, Mapping[str, float]], caption: str) -> Distribution:

@@ -96,9 +96,9 @@ def time_axis(instants: Array, zone: tzinfo) -> dict[str, Any]:
         max((last - first) * 0.6 / steps, (last - first) * 0.01, 1000) if last > first else 43e9
     )
     edges = np.array([first - margin, last + margin], np.int64)
-    return {"type": "date", "range": times(edges, zone), "nticks": 7, "tickangle": 0}
+    return {"type": "date", "range": times(edges, zone), "tickangle": 0}
 
 
 def choosing(starts: Array) -> dict[str, object]:
-    """Lets a click on the first trace choose a window: an instant in each, in milliseconds."""
+    """Lets a click on the first trace choose a window: each point's instant, in milliseconds."""
     return {"windows": (-(-starts // 1000)).tolist()}

@@ -1,6 +1,6 @@
 """Values over time, with the limits that rules set and the places where they were breached."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
 
 import numpy as np
@@ -31,9 +31,13 @@ _TIME_UNITS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 class Timeline:
     """Draws the charts of one page on one axis of time, so that they can be read together."""
 
-    def __init__(self, volume: Series, selected: Window, zone: tzinfo) -> None:
+    def __init__(
+        self, volume: Series, selected: Window, judged: Iterable[Verdicts], zone: tzinfo
+    ) -> None:
         self._zone, self._volume, self._now = zone, volume, micros(datetime.now(UTC))
-        self._axis = figures.time_axis(volume.starts, zone)
+        # Once a table has stopped, its rules go on judging windows that have no rows.
+        instants = np.concatenate([volume.starts, *(each.at for each in judged)])
+        self._axis = figures.time_axis(instants, zone)
         (at,) = times(np.array([selected.start]), zone)
         line = {"color": "#1a2233", "width": 1, "dash": "dot"}
         upright = {"x0": at, "x1": at, "y0": 0, "y1": 1, "yref": "paper"}
@@ -46,9 +50,7 @@ class Timeline:
             trace |= {"fill": "tozeroy", "fillcolor": "#2f5fd022"}
         elif (self._volume.ends > self._volume.starts).all():
             # The window that is still filling up would look like a drop.
-            is_open = starts >= self._volume.starts[self._volume.ends > self._now].min(
-                initial=2**62
-            )
+            is_open = np.isin(starts, self._volume.starts[self._volume.ends > self._now])
             pattern = {"shape": np.where(is_open, "/", "").tolist(), "size": 5}
             trace |= {"type": "bar", "marker": {"color": figures.PALE_BLUE, "pattern": pattern}}
         return self._figure([trace], starts, judged, {"rangemode": "tozero"})
@@ -78,8 +80,8 @@ class Timeline:
         starts, _ = self._filled(self._volume, 0)
         cells = np.full((len(order), len(starts)), np.nan)
         cells[:, starts.searchsorted(grid.starts)] = grid.distances[order]
-        firsts = np.arange(0, len(starts), -(-len(starts) // MOST_CELLS))
-        cells = np.fmax.reduceat(cells, firsts, axis=1)
+        firsts, worst = _worst_of_each_stretch(cells)
+        cells = np.take_along_axis(cells, worst, axis=1)
         names = [grid.columns[row] for row in order]
         labels = list(map(label, names))
         gap = int(len(firsts) <= MOST_MARKS)
@@ -104,7 +106,7 @@ class Timeline:
             y | {"showgrid": False, "ticks": ""},
             height=80 + 26 * len(names),
             shapes=[self._cursor],
-            meta=figures.choosing(starts[firsts]) | {"columns": names},
+            meta=figures.choosing(starts[worst]) | {"columns": names},
         )
 
     def _filled(self, series: Series, fill: float) -> tuple[Array, Array]:
@@ -158,6 +160,15 @@ def rule_history(verdicts: Verdicts, zone: tzinfo) -> Figure | None:
     axis = figures.time_axis(verdicts.at, zone)
     traces += _judgement(verdicts, axis["range"], zone, scale)
     return figures.figure(traces, axis, y, hovermode="x unified", showlegend=True)
+
+
+def _worst_of_each_stretch(cells: Array) -> tuple[Array, Array]:
+    """Where each of at most `MOST_CELLS` stretches starts, and each row's highest place in it."""
+    rows, length = cells.shape
+    size = -(-length // MOST_CELLS)
+    padded = np.pad(np.nan_to_num(cells, nan=-1), ((0, 0), (0, -length % size)), constant_values=-1)
+    firsts = np.arange(0, length, size)
+    return firsts, firsts + padded.reshape(rows, -1, size).argmax(axis=2)
 
 
 def _line(name: str, at: list[str], numbers: Array, place: int) -> Trace:

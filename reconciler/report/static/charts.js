@@ -14,7 +14,7 @@ function choose(chart, { windows, columns }, points) {
   const point = points.find((each) => each.curveNumber === 0);
   if (!point) return;
   const [row, place] = columns ? point.pointNumber : [null, point.pointNumber];
-  const detail = { window: new Date(windows[place]).toISOString() };
+  const detail = { window: new Date(columns ? windows[row][place] : windows[place]).toISOString() };
   if (columns) detail.column = columns[row];
   chart.dispatchEvent(new CustomEvent("chart:choose", { detail, bubbles: true }));
 }
