@@ -1,6 +1,7 @@
 """The installation as one caller may see it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from pydantic_core import from_json
@@ -9,8 +10,9 @@ from reconciler.app import alerts, confinement, managed
 from reconciler.app.api import Reconciler
 from reconciler.model.access import Caller, ForbiddenError
 from reconciler.model.alerts import Alert, Silence
-from reconciler.model.errors import NotFoundError
+from reconciler.model.errors import NotFoundError, ReconcilerError
 from reconciler.model.monitor import MonitorSpec
+from reconciler.model.problems import SpecError
 from reconciler.model.runs import Refresh
 from reconciler.planning.stored import StoredMonitor
 from reconciler.store import audit, monitors
@@ -52,7 +54,8 @@ class Access:
 
     def create(self, name: str, spec: MonitorSpec) -> StoredMonitor:
         confinement.check(self.caller, name, spec)
-        return managed.create(self.reconciler, name, spec)
+        with _explained(name):
+            return managed.create(self.reconciler, name, spec)
 
     def update(self, name: str, edit: Callable[[MonitorSpec], MonitorSpec]) -> StoredMonitor:
         def confined(present: MonitorSpec) -> MonitorSpec:
@@ -60,10 +63,12 @@ class Access:
             confinement.check(self.caller, name, spec, present)
             return spec
 
-        return managed.update(self.reconciler, self.monitor(name).name, confined)
+        with _explained(name):
+            return managed.update(self.reconciler, self.monitor(name).name, confined)
 
     def delete(self, name: str) -> None:
-        managed.delete(self.reconciler, self.monitor(name).name)
+        with _explained(name):
+            managed.delete(self.reconciler, self.monitor(name).name)
 
     def refresh(self, refresh_id: int) -> Refresh:
         found = self.reconciler.get_refresh(refresh_id)
@@ -114,3 +119,13 @@ class Access:
     def _names(self, name: str | None) -> Collection[str] | None:
         chosen = self._chosen(name)
         return None if chosen is None else {monitor.name for monitor in chosen}
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    """The caller sent one monitor and no spec file, so fields are named from the monitor down."""
+    try:
+        yield
+    except SpecError as error:
+        lines = (str(problem).removeprefix(f"monitors.{name}.") for problem in error.problems)
+        raise ReconcilerError("\n".join(lines)) from None

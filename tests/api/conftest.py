@@ -37,9 +37,10 @@ def connect(live, monkeypatch):
     for name in [name for name in os.environ if name.startswith("DATABRICKS_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("DATABRICKS_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("DATABRICKS_AUTH_TYPE", "pat")  # so that it never looks for other keys
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     return lambda token: WorkspaceClient(
-        config=Config(host=live.url, token=token, auth_type="pat", retry_timeout_seconds=120)
+        config=Config(host=live.url, token=token, retry_timeout_seconds=120)
     )
 
 

@@ -184,7 +184,7 @@ def test_each_refusal_raises_the_class_that_scripts_catch(live, w, connect):
         ({"slicing_exprs": []}, "exactly one of"),
         ({"time_series": DAILY, **snapshot}, "exactly one of"),
         ({"time_series": c.MonitorTimeSeries("at", ["3 days"])}, r"granularities\[0\]: '3 days'"),
-        ({"slicing_exprs": ["regoin"], **snapshot}, "Did you mean 'region'"),
+        ({"slicing_exprs": ["regoin"], **snapshot}, r"^slicing_exprs\[0\]: .*'region'"),
         ({"schedule": c.MonitorCronSchedule("0 8 * * *", "UTC"), **snapshot}, "quartz_cron"),
         ({"baseline_table_name": str(live.project.lake / "sales/taken"), **snapshot}, "no paths"),
         # The SDK retries, for minutes, whatever has these words with a capital U.
