@@ -44,11 +44,11 @@ def demo(directory: Path, as_json: bool) -> None:
     with tour.reconciler:
         tell(f"1. Wrote five weeks of a shop's data to Delta tables: {tour.build_lake():,} rows.")
         tell(f"2. Applied the specs of the monitors {', '.join(tour.apply())}.")
-        read = sum(refresh.rows_read for refresh in tour.refresh())
-        tell(f"3. Profiled {read:,} rows, measured their drift and judged the rules.")
+        tour.refresh()
+        tell("3. Profiled the tables, measured their drift and judged the rules.")
         loaded = tour.load_bad_data()
         read = sum(refresh.rows_read for refresh in tour.refresh())
-        tell(f"4. Loaded {loaded:,} more rows, some of them bad. The refresh profiled {read:,}.")
+        tell(f"4. Loaded {loaded:,} more rows, some of them bad. The next refresh read {read:,}.")
         incidents, check, report = tour.incidents(), tour.check(), tour.write_report()
     if as_json:
         found = {"incidents": incidents, "check": check}

@@ -125,11 +125,11 @@ def _print(table: "pa.Table", shown: dict[str, str], local: tzinfo) -> None:
 
 
 def _window(row: Row, local: tzinfo) -> str:
-    return (
-        f"{row['window']['start'].astimezone(local):%Y-%m-%d %H:%M}"
-        if row["window"]
-        else "baseline"
-    )
+    if not row["window"]:
+        return "baseline"
+    start, end = row["window"]["start"], row["window"]["end"]
+    # A snapshot is an instant, and two may fall in one minute.
+    return f"{start.astimezone(local):%Y-%m-%d %H:%M{':%S' * (start == end)}}"
 
 
 def _value(row: Row, name: str, local: tzinfo) -> object:

@@ -40,6 +40,7 @@ class Shop:
             "ml/fraud_scores": self._fraud_scores(self._instants(1_000)),
             "ml/fraud_validation": self._fraud_validation(),
             "ml/delivery_estimates": self._delivery_estimates(),
+            "sales/products": self._products(),
         }
         for name, rows in tables.items():
             self._append(name, rows)
@@ -67,6 +68,11 @@ class Shop:
                 "lifetime_value": self._random.lognormal(5.5, 0.9, size).round(2),
             }
         )
+
+    def _products(self) -> pa.Table:
+        """Nothing is wrong with these."""
+        skus = [f"P{number:04}" for number in range(300)]
+        return pa.table({"sku": skus, "price": self._random.uniform(2, 200, len(skus)).round(2)})
 
     def _past_orders(self) -> pa.Table:
         """Nine days ago a load lost most rows. Since three days ago, one region is in yen."""

@@ -2,7 +2,6 @@
 
 import json
 from datetime import UTC, datetime
-from importlib.util import find_spec
 
 import click
 import pytest
@@ -11,13 +10,11 @@ from reconciler.cli import main, output
 from tests.cli.running import invoke
 from tests.plans.specs import LOCKED_CATALOG, applied, snapshot, write
 
-COMMANDS = {name: module for group in main.COMMANDS.values() for name, (module, _) in group.items()}
+COMMANDS = [name for group in main.COMMANDS.values() for name in group]
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_an_example_in_its_help(project, name):
-    if not find_spec(f"reconciler.cli.{COMMANDS[name]}"):
-        pytest.skip("not written")
     command = main.cli.get_command(click.Context(main.cli), name)
     for words in [[name], *([name, inner] for inner in getattr(command, "commands", ()))]:
         outcome = invoke(project, *words, "--help")

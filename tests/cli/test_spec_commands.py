@@ -19,7 +19,13 @@ NOW = datetime.now(UTC)
 def test_the_examples_are_valid(project, target):
     result = invoke(project, "validate", "--specs", examples(), "--json", *target)
     assert (result.code, result.json["problems"]) == (0, [])
-    assert result.json["monitors"] == ["customers", "delivery_estimates", "fraud_scores", "orders"]
+    assert result.json["monitors"] == [
+        "customers",
+        "delivery_estimates",
+        "fraud_scores",
+        "orders",
+        "products",
+    ]
 
 
 def test_validate_lists_errors_as_text_and_as_json(project):
