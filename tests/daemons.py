@@ -6,9 +6,10 @@ with Daemon(project, RECONCILER_TOKEN="...") as daemon:
 """
 
 import json
+import os
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from uuid import uuid4
 
 import psutil
@@ -98,3 +99,32 @@ class Daemon:
         """Its workers follow by themselves."""
         self.process.kill()
         self.process.wait()
+
+
+@contextmanager
+def hanging(project, table):
+    """Reading the table's data hangs for good, as on a dead network mount."""
+    (file,) = (project.lake / table).glob("*.parquet")
+    real = file.rename(file.with_suffix(".real"))
+    os.mkfifo(file)
+    try:
+        yield
+    finally:
+        real.replace(file)
+
+
+def reaches(project, refresh_id, state):
+    """A condition that gives the refresh once it is in the state."""
+    return lambda: (run := project.api.get_refresh(refresh_id)).state == state and run
+
+
+def worker_of(project, refresh):
+    starts = project.api.audit(refresh.monitor, action="started")
+    (entry,) = (each for each in starts if each.details["refresh_id"] == refresh.refresh_id)
+    return psutil.Process(int(entry.details["process"].rpartition(":")[2]))
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True

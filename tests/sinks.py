@@ -61,6 +61,8 @@ class Webhook(_Sink):
     def __init__(self):
         super().__init__()
         self.requests = []
+        #: The body of a 200: text, or a value to send as JSON.
+        self.answer = {}
         sink = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -69,7 +71,8 @@ class Webhook(_Sink):
                 if accepted := sink._accepts():
                     sink.requests.append(Request(self.path, dict(self.headers), body))
                 # Real services quote the request in their errors.
-                answer = b"{}" if accepted else f"Cannot serve {self.path}".encode()
+                answer = sink.answer if accepted else f"Cannot serve {self.path}"
+                answer = (answer if isinstance(answer, str) else json.dumps(answer)).encode()
                 self.send_response(200 if accepted else 500)
                 self.send_header("Content-Length", str(len(answer)))
                 self.end_headers()

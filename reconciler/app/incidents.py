@@ -136,9 +136,8 @@ class _Book:
         announcer = Announcer(self._session, self._monitor, run, self.now)
         announcer.announce(self.rows)
         for row in self._open.values():
-            lapse = row.left_behind_at and row.left_behind_at + LAPSE_AFTER
-            moments = (*announcer.wake_at, row.resolves_at, lapse)
-            row.review_at = min(filter(None, moments), default=None)
+            routine = self.now + incidents.REVIEW_AT_LEAST_EVERY
+            row.review_at = min(row.resolves_at or routine, routine, *announcer.wake_at)
 
     def resolve(self, row: IncidentRow, action: str, why: str) -> None:
         row.resolved_at, row.resolution, row.review_at = self.now, why, None

@@ -90,7 +90,6 @@ def notice_time(steps: Transitions, now: datetime, awake_for: timedelta) -> None
     if row.clock_was_corrected(now):
         row.clock = row.due_at = now
         row.next_firing = _next_firing(spec, now)
-        incidents.request_review(steps.session, steps.monitor.id, now)
     if spec.schedule and row.next_firing and row.next_firing <= now:
         missed_until = now - min(awake_for, MISFIRE_AFTER)
         for firing in firings(spec.schedule, row.next_firing, missed_until, now):

@@ -1,13 +1,16 @@
 """Incidents, and what each destination has been told about them."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import JSON, Index, delete, func, update
 from sqlmodel import Field, Session, SQLModel, col, select
 
 from reconciler.model.alerts import Alert, Severity
 from reconciler.store.monitors import MonitorRow
+
+#: So an open incident also heeds what nobody tells it of, such as an edited channel.
+REVIEW_AT_LEAST_EVERY = timedelta(minutes=5)
 
 
 class IncidentRow(SQLModel, table=True):
@@ -111,7 +114,9 @@ def count_open(session: Session) -> dict[Severity, int]:
 
 
 def monitors_to_review(session: Session, now: datetime) -> list[int]:
-    query = select(IncidentRow.monitor_id).where(col(IncidentRow.review_at) <= now)
+    review_at = col(IncidentRow.review_at)
+    clock_set_back = review_at > now + 2 * REVIEW_AT_LEAST_EVERY
+    query = select(IncidentRow.monitor_id).where((review_at <= now) | clock_set_back)
     return list(session.exec(query.distinct()))
 
 

@@ -23,6 +23,7 @@ class Clock:
 
     def __enter__(self):
         self._traveller = self._travel.start()
+        self.now()  # it starts to tick when it is first read
         return self
 
     def __exit__(self, *_error):

@@ -19,6 +19,7 @@ def _follow(file, offset, traveller):
 def _start(file):
     offset = float(file.read_text())
     traveller = time_machine.travel(time.time() + offset).start()
+    time.time()  # it starts to tick when it is first read
     threading.Thread(target=_follow, args=(file, offset, traveller), daemon=True).start()
 
 
