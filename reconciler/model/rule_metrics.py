@@ -115,6 +115,14 @@ METRICS = {metric.name: metric for metric in (
 )}
 # fmt: on
 
+#: What the profile calls the metrics that it has under another name.
+WINDOW_ALIASES = {
+    "row_count": "count",
+    "null_count": "num_nulls",
+    "null_percent": "percent_null",
+    "distinct_percent": "percent_distinct",
+}
+
 
 def unit_of(metric: str) -> Unit:
     """Also of the metrics that only windows have."""

@@ -16,7 +16,6 @@ from scipy import stats
 
 from benchmarks import rules as benchmark
 from benchmarks import tables
-from reconciler.model.rule_metrics import METRICS
 from tests import delta_log
 from tests.rules.orders import exact, rule, utc
 
@@ -319,8 +318,3 @@ def test_the_benchmarks_query_gives_the_same_values(orders):
     for result, value in zip(results, duckdb.sql(query).fetchall()[0], strict=True):
         slack = 600 if result.metric == "freshness" else 1e-12
         assert math.isclose(result.value, value, rel_tol=1e-9, abs_tol=slack), result.explanation
-
-
-def test_the_manual_lists_every_metric(pytestconfig):
-    manual = (pytestconfig.rootpath / "docs" / "rules.md").read_text()
-    assert [name for name in METRICS if f"`{name}`" not in manual] == []

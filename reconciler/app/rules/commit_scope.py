@@ -13,7 +13,6 @@ from reconciler.engine.rules.binding import BoundRule
 from reconciler.engine.rules.offenders import offenders
 from reconciler.engine.rules.readings import Gauge, Reading
 from reconciler.engine.rules.sources import Source
-from reconciler.engine.rules.spill import Scratch
 from reconciler.lake.errors import MissingFileError
 from reconciler.lake.log import Commit
 from reconciler.model.rule_judgements import Status
@@ -82,10 +81,10 @@ class CommitJudge:
         return self._occasion.entry(rule, slot, Reading(), verdict, holds=True)
 
     def _judge_commit(self, commit: Commit, due: Sequence[BoundRule]) -> list[Entry]:
+        occasion = self._occasion
         try:
-            with Scratch() as scratch:
-                source = new_rows.new_rows(self._snapshot, commit, scratch)
-                return self._judge_rows(commit, source, due) if source else []
+            source = new_rows.new_rows(self._snapshot, commit, occasion.executor, occasion.progress)
+            return self._judge_rows(commit, source, due) if source else []
         except MissingFileError:
             lost = Verdict(Status.ERROR, "the commit's files were vacuumed before it was judged")
             return [self._entry(each.rule, commit, Reading(), lost) for each in due]

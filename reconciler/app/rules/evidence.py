@@ -20,7 +20,7 @@ from reconciler.engine.rules.readings import Gauge
 from reconciler.engine.rules.scans import Measured, Probe
 from reconciler.engine.rules.selections import UNGROUPED, Selection
 from reconciler.engine.rules.sources import Source
-from reconciler.engine.rules.spill import Scratch
+from reconciler.engine.tasks import open_executor
 from reconciler.lake.errors import LogExpiredError, MissingFileError
 from reconciler.model.errors import BindError, NotFoundError
 from reconciler.model.rule_judgements import Status
@@ -87,13 +87,11 @@ def with_samples(table: Table, results: Sequence[RuleResult], limit: int) -> lis
 def _of_commit(bound: BoundRule, result: RuleResult, limit: int) -> list[Sample]:
     snapshot, group = bound.table.snapshot, result.group or UNGROUPED
     commit = next(snapshot.commits(result.table_version - 1, result.table_version))
-    with Scratch() as scratch:
-        # The table may have been made anew since.
-        if commit_log.info(commit) == result.commit and (
-            rows := new_rows(snapshot, commit, scratch)
-        ):
-            return samples(bound, bound.selection(result.at), rows, {group}, limit)[group]
-    return []
+    if commit_log.info(commit) != result.commit:  # The table has been made anew.
+        return []
+    with open_executor() as executor:
+        rows = new_rows(snapshot, commit, executor, lambda done, total: None)
+    return samples(bound, bound.selection(result.at), rows, {group}, limit)[group] if rows else []
 
 
 def _slice_probes(gauge: Gauge) -> list[tuple[Probe, Probe]]:

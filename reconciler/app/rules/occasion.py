@@ -14,6 +14,7 @@ from reconciler.engine.rules.meter import Meter
 from reconciler.engine.rules.readings import Reading
 from reconciler.engine.rules.scans import Progress
 from reconciler.engine.tasks import Executor
+from reconciler.lake.errors import UnreadableTableError
 from reconciler.model.conditions import exact_text
 from reconciler.model.errors import BindError, NotFoundError
 from reconciler.model.rule_judgements import Status
@@ -25,7 +26,7 @@ from reconciler.rules.series import Series
 from reconciler.rules.verdicts import Verdict
 
 #: What binding a rule can raise, which is then that rule's error alone.
-UNBINDABLE = (BindError, NotFoundError)
+UNBINDABLE = (BindError, NotFoundError, UnreadableTableError)
 
 
 @dataclass

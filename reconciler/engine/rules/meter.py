@@ -1,7 +1,7 @@
 """Takes measures of one table version, and reads as little as it can for them.
 
 Counts and sizes come from the log. A measure whose files have not changed is not taken again, and
-a mergeable one reads only the files that were appended. What is left shares one scan.
+one that adds up reads only the files that were appended. What is left shares one scan.
 """
 
 import hashlib
@@ -15,28 +15,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reconciler.engine.rules import statistics
 from reconciler.engine.rules.commit_log import CommitLog
 from reconciler.engine.rules.frames import Column, Frame
-from reconciler.engine.rules.measures import Measure, Mergeable, Rows, Total
+from reconciler.engine.rules.measures import Measure, Mergeable, Total
 from reconciler.engine.rules.queries import Select
 from reconciler.engine.rules.scans import (
     Gatherer,
     Measured,
-    Partial,
     Probe,
     Progress,
     Task,
+    failing,
     run_select,
 )
 from reconciler.engine.rules.selections import UNGROUPED, Selection
 from reconciler.engine.rules.sources import Files
 from reconciler.engine.rules.spill import Scratch
+from reconciler.engine.rules.tallies import Distinct
 from reconciler.engine.tasks import Executor
-from reconciler.lake.errors import StorageError, UnreadableTableError
 from reconciler.lake.snapshot import Snapshot
 from reconciler.metrics import buffers, hashing
 from reconciler.metrics.segments import Array
-from reconciler.model.errors import ReconcilerError
 from reconciler.model.rule_memory import Remembered
 
 
@@ -64,20 +64,26 @@ class Meter:
     def measure(self, probes: Iterable[Probe]) -> dict[Probe, Measured]:
         results: dict[Probe, Measured] = {}
         unread: dict[Probe, Array] = {}
+        for probe in dict.fromkeys(probes):
+            results[probe] = Measured()
+            with failing(results[probe]):
+                results[probe], files = self._known(probe)
+                if isinstance(probe.measure, Select) and files.any():
+                    results[probe] = run_select(probe, self.source(probe.selection))
+                elif files.any():
+                    unread[probe] = files
+        scans: dict[Probe, Array] = {}
+        for probe, files in unread.items():
+            scans[probe.scanned] = scans.get(probe.scanned, files) | files
         with Scratch() as scratch:
             gatherer = Gatherer(scratch)
-            for probe in dict.fromkeys(probes):
-                known, files = self._known(probe)
-                if files is None:
-                    results[probe] = known
-                elif isinstance(probe.measure, Select):
-                    results[probe] = run_select(probe, self.source(probe.selection))
-                else:
-                    gatherer.add(probe.scanned, Partial(known.groups))
-                    unread[probe] = files
-            tasks = self._tasks({probe.scanned: files for probe, files in unread.items()})
-            gatherer.scan(tasks, self._executor, self._progress)
-            results |= gatherer.finish(list(unread), self._executor)
+            gatherer.scan(self._tasks(scans), self._executor, self._progress)
+            for probe, found in gatherer.finish(list(unread), self._executor).items():
+                # A collector that served another measure too may have read all of the scope.
+                is_the_rest = np.array_equal(unread[probe], scans[probe.scanned])
+                results[probe] = (
+                    results[probe].merged(found, probe.measure) if is_the_rest else found
+                )
         for probe, measured in results.items():
             if not measured.error and not isinstance(probe.measure, Bytes):
                 self._remember(probe, measured)
@@ -87,34 +93,30 @@ class Meter:
         files = self._snapshot.files(np.flatnonzero(self._files_of(selection)))
         return Files(self._snapshot.reader(), files)
 
-    def _known(self, probe: Probe) -> tuple[Measured, Array | None]:
-        """What is known without reading, and the files that remain to be read, if any do."""
-        try:
-            files = self._files_of(probe.selection)
-        except (StorageError, UnreadableTableError):
-            raise
-        except ReconcilerError as error:
-            return Measured(error=str(error)), None
-        if isinstance(probe.measure, Bytes):
-            return self._sizes(probe.selection, files), None
+    def _known(self, probe: Probe) -> tuple[Measured, Array]:
+        """What is known without reading, and the files that remain to be read."""
+        measure, files = probe.measure, self._files_of(probe.selection)
+        if isinstance(measure, Bytes):
+            return self._sizes(probe.selection, files), np.zeros_like(files)
         known = Measured()
         fingerprint = self._fingerprint(probe)
         if earlier := self.to_remember.get(fingerprint) or self._remembered.get(fingerprint):
             appended = self._appended_since(earlier, files)
-            if appended is not None and (
-                isinstance(probe.measure, Mergeable) or not appended.any()
-            ):
+            if appended is not None and self._adds_up(measure, files & ~appended, appended):
                 states = earlier.groups.items()
-                known.groups = {group: tuple(map(Fraction, state)) for group, state in states}
-                if not appended.any():
-                    return known, None
+                known = Measured({group: tuple(map(Fraction, state)) for group, state in states})
                 files = appended
-        if isinstance(probe.measure, Rows) and probe.selection.takes_whole_files(self._snapshot):
-            counts = [file.rows for file in self._snapshot.files(np.flatnonzero(files))]
-            if None not in counts:
-                rows = sum(filter(None, counts)) + known.groups.get(UNGROUPED, (Fraction(0),))[0]
-                return Measured({UNGROUPED: (rows,)} if rows else {}), None
+        if isinstance(measure, Mergeable) and probe.selection.takes_whole_files(self._snapshot):
+            state, files = statistics.counted(self._snapshot, measure, files)
+            known = known.merged(Measured({UNGROUPED: state} if state else {}), measure)
         return known, files
+
+    def _adds_up(self, measure: Measure, old: Array, new: Array) -> bool:
+        if isinstance(measure, Mergeable) or not new.any():
+            return True
+        return isinstance(measure, Distinct) and statistics.keys_are_new(
+            self._snapshot, measure.collector.key, old, new
+        )
 
     def _appended_since(self, earlier: Remembered, files: Array) -> Array | None:
         """Which of the files hold rows that are new. None if rows have also gone or changed."""

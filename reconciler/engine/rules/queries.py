@@ -11,6 +11,7 @@ from reconciler.engine.rules.frames import Column
 from reconciler.engine.rules.measures import Measure, State
 from reconciler.engine.rules.tallies import KeyTally, Tallied
 from reconciler.expressions.columns import take
+from reconciler.lake.errors import MissingFileError, StorageError, UnreadableTableError
 from reconciler.lake.files import DataFile
 from reconciler.lake.reader import TableReader
 from reconciler.model.errors import ReconcilerError
@@ -32,8 +33,17 @@ class Referenced:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         columns = list(dict.fromkeys(column.path[0] for column in self.key))
-        for batch in self.reader.read(self.files, columns):
-            yield pa.record_batch([take(batch, each.path) for each in self.key], self.schema.names)
+        try:
+            for batch in self.reader.read(self.files, columns):
+                yield pa.record_batch(
+                    [take(batch, each.path) for each in self.key], self.schema.names
+                )
+        except UnreadableTableError as error:
+            # Damage to this table is the trouble of one rule, and not of the whole run.
+            raise ReconcilerError(str(error)) from None
+        except MissingFileError as error:
+            # It must not pass for a file of the commit that is judged. The run can be retried.
+            raise StorageError(str(error)) from None
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,12 @@ def _orphans(bound: BoundRule) -> _Need:
     return _Need(tuple(measures), lambda *states: sum((each[0] for each in states if each), _ZERO))
 
 
+def _of_keys(
+    bound: BoundRule, derive: Callable[[State], Fraction | None], complete: bool = False
+) -> _Need:
+    return _Need((Distinct(collector_for(bound.key, complete)),), derive)
+
+
 def _quantile(bound: BoundRule) -> _Need:
     return _part(Quantile(NumberCollector(bound.key), Fraction(repr(bound.rule.quantile))), 0)
 
@@ -90,9 +96,9 @@ _NEEDS: dict[str, Callable[[BoundRule], _Need]] = {
     "offenders": _offenders,
     "ignored": _ignored,
     "orphans": _orphans,
-    "distinct": lambda b: _part(Distinct(collector_for(b.key)), 0, _ZERO),
-    "distinct_complete": lambda b: _part(Distinct(collector_for(b.key, complete=True)), 0, _ZERO),
-    "entropy": lambda b: _part(Distinct(collector_for(b.key)), 1),
+    "distinct": lambda b: _of_keys(b, Distinct.count),
+    "distinct_complete": lambda b: _of_keys(b, Distinct.count, complete=True),
+    "entropy": lambda b: _of_keys(b, Distinct.entropy),
     "quantile": _quantile,
     "lowest": lambda b: _part(Extremes(b.key[0]), 0),
     "highest": lambda b: _part(Extremes(b.key[0]), 1),

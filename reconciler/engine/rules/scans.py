@@ -15,7 +15,7 @@ from reconciler.engine.rules.queries import Select
 from reconciler.engine.rules.selections import MAX_GROUPS, UNGROUPED, Selection, TooManyGroupsError
 from reconciler.engine.rules.sources import Source, coalesced
 from reconciler.engine.rules.spill import Scratch
-from reconciler.engine.rules.tallies import Collector, NumberCollector, Tallied
+from reconciler.engine.rules.tallies import Collector, Distinct, NumberCollector, Tallied
 from reconciler.engine.tasks import Executor
 from reconciler.lake.errors import StorageError, UnreadableTableError
 from reconciler.model.errors import ReconcilerError
@@ -47,6 +47,16 @@ class Measured:
     groups: dict[str, State] = field(default_factory=dict)
     error: str | None = None
 
+    def merged(self, other: "Measured", measure: Measure) -> "Measured":
+        """With what was found in other rows."""
+        groups = self.groups | other.groups
+        if other.error or len(groups) > MAX_GROUPS:
+            return Measured(error=other.error or str(TooManyGroupsError()))
+        for group in self.groups.keys() & other.groups.keys():
+            assert isinstance(measure, Mergeable | Distinct)
+            groups[group] = measure.merge(self.groups[group], other.groups[group])
+        return Measured(groups)
+
 
 @dataclass(frozen=True)
 class Task:
@@ -66,31 +76,24 @@ class Partial:
 
 def run_task(task: Task) -> list[Partial]:
     partials = [Partial() for _ in task.probes]
-    for _ in _measure_batches(task, partials):
-        pass
-    return partials
-
-
-def _measure_batches(task: Task, partials: list[Partial]) -> Iterator[None]:
-    """Adds to the partials, pausing after each batch."""
     by_selection: dict[Selection, list[tuple[Probe, Partial]]] = defaultdict(list)
     for probe, partial in zip(task.probes, partials, strict=True):
         by_selection[probe.selection].append((probe, partial))
     for batch in coalesced(task.source.batches(columns_of(task.probes))):
         whole = Frame(batch)
         for selection, members in by_selection.items():
-            with _failing(*(partial for _, partial in members)):
+            with failing(*(partial for _, partial in members)):
                 selected = selection.narrow(whole, columns_of(probe for probe, _ in members))
                 for group, frame in selection.split(selected):
                     for probe, partial in members:
                         _take(probe.measure, frame, group, partial)
-        yield
+    return partials
 
 
 def _take(measure: Measure, frame: Frame, group: str, partial: Partial) -> None:
     if partial.error:
         return
-    with _failing(partial), np.errstate(over="ignore", invalid="ignore"):
+    with failing(partial), np.errstate(over="ignore", invalid="ignore"):
         if isinstance(measure, Mergeable):
             partial.groups[group] = measure.merge(
                 partial.groups.get(group, ()), measure.take(frame)
@@ -107,7 +110,7 @@ class Gatherer:
         self._scratch = scratch
         self._found: dict[Probe, Partial] = defaultdict(Partial)
 
-    def add(self, probe: Probe, partial: Partial) -> None:
+    def _add(self, probe: Probe, partial: Partial) -> None:
         whole, measure = self._found[probe], probe.measure
         whole.error = whole.error or partial.error
         if len(whole.groups.keys() | partial.groups.keys()) > MAX_GROUPS:
@@ -122,20 +125,14 @@ class Gatherer:
             for each in found:
                 whole.groups[group].add(each)
 
-    def scan_here(self, task: Task) -> None:
-        """For rows that are not in files that a task could be sent to."""
-        partials = [Partial() for _ in task.probes]
-        for _ in _measure_batches(task, partials):
-            for probe, partial in zip(task.probes, partials, strict=True):
-                self.add(probe, partial)
-                partial.groups = {}
-
     def scan(self, tasks: Sequence[Task], executor: Executor, progress: Progress) -> None:
         results = map(run_task, tasks) if len(tasks) == 1 else executor.map(run_task, tasks)
         for done, (task, partials) in enumerate(zip(tasks, results, strict=True), start=1):
             for probe, partial in zip(task.probes, partials, strict=True):
-                self.add(probe, partial)
+                self._add(probe, partial)
             progress(done, len(tasks))
+        if len(tasks) > 1:
+            pa.default_memory_pool().release_unused()  # A query that follows cannot use it.
 
     def finish(self, probes: Sequence[Probe], executor: Executor) -> dict[Probe, Measured]:
         # Each query gets all the threads and memory, so those take turns.
@@ -148,7 +145,7 @@ class Gatherer:
         if found.error or not isinstance(measure, Tallied):
             return Measured(found.groups, found.error)
         measured = Measured()
-        with _failing(measured):
+        with failing(measured):
             measured.groups = {group: measure.finish(each) for group, each in found.groups.items()}
         return measured
 
@@ -157,7 +154,7 @@ def run_select(probe: Probe, source: Source) -> Measured:
     measure, measured = probe.measure, Measured()
     assert isinstance(measure, Select)
     batches = selected_rows(source, probe.selection, measure.columns)
-    with _failing(measured):
+    with failing(measured):
         measured.groups = {UNGROUPED: measure.run(batches)}
     return measured
 
@@ -176,7 +173,7 @@ def columns_of(probes: Iterable[Probe]) -> list[str]:
 
 
 @contextmanager
-def _failing(*outcomes: Partial | Measured) -> Iterator[None]:
+def failing(*outcomes: Partial | Measured) -> Iterator[None]:
     """Trouble with the table fails the run. Only trouble with a measure is the rule's own."""
     try:
         yield

@@ -15,12 +15,15 @@ TASK_BYTES = 32 << 20
 TASK_ROWS = 1 << 20
 TASK_FILES = 256
 _BATCH_ROWS = 1 << 16
-_BATCH_BYTES = 32 << 20
+_BATCH_BYTES = 12 << 20
 _NEW_ROWS = ("insert", "update_postimage")
 
 
 class Source(Protocol):
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]: ...
+
+    def in_tasks(self) -> Iterator["Source"]:
+        """Shares of it that can be sent to other threads or machines."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Files:
 
     def batches(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         if not self.is_change_feed:
-            yield from self.reader.read(self.parts, columns, dictionary=True)
+            yield from self.reader.read(self.parts, columns, _BATCH_BYTES, dictionary=True)
             return
         for batch in self.reader.read(self.parts, [*columns, CHANGE_TYPE]):
             is_new = pc.is_in(batch[CHANGE_TYPE], pa.array(_NEW_ROWS))

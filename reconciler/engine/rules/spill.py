@@ -13,7 +13,7 @@ import pyarrow as pa
 from reconciler.metrics.segments import Array
 from reconciler.model.errors import ReconcilerError
 
-MEMORY_BYTES = 192 << 20
+MEMORY_BYTES = 64 << 20
 MERGE_VALUES = 2 << 20
 _INDEX_STEP = 1024
 
@@ -135,7 +135,7 @@ class SortedRuns:
         if not self._runs:
             return
         # Each entry of an index stands for at most _INDEX_STEP values.
-        marks = np.sort(np.concatenate([run.index for run in self._runs]))
+        marks = np.sort(np.concatenate([run.values.index for run in self._runs]))
         stride = max(MERGE_VALUES // _INDEX_STEP, 1)
         cuts = [None, *np.unique(marks[stride::stride]), None]
         for low, high in pairwise(cuts):
@@ -144,28 +144,19 @@ class SortedRuns:
 
 class _KeptRun:
     def __init__(self, run: Run, scratch: Scratch) -> None:
-        self.index = run.values[::_INDEX_STEP].copy()
-        self._values = _KeptArray(run.values, scratch)
+        self.values = SortedArray(run.values, scratch)
         self._counts = None
         if run.counts is not None:
-            self._counts = _KeptArray(
-                run.counts.astype(np.min_scalar_type(-run.counts.max() - 1)), scratch
-            )
+            narrow = run.counts.astype(np.min_scalar_type(-run.counts.max() - 1))
+            self._counts = KeptArray(narrow, scratch)
 
     def between(self, low: object, high: object) -> Run:
-        start, stop = self._position(low, 0), self._position(high, self._values.length)
+        start, stop = self.values.span(low, high)
         counts = self._counts.read(start, stop) if self._counts else None
-        return Run(self._values.read(start, stop), counts)
-
-    def _position(self, value: object, otherwise: int) -> int:
-        if value is None:
-            return otherwise
-        needle = np.asarray(value)
-        start = max(int(np.searchsorted(self.index, needle)) - 1, 0) * _INDEX_STEP
-        return start + int(np.searchsorted(self._values.read(start, start + _INDEX_STEP), needle))
+        return Run(self.values.read(start, stop), counts)
 
 
-class _KeptArray:
+class KeptArray:
     def __init__(self, array: Array, scratch: Scratch) -> None:
         self.length, self._dtype = len(array), array.dtype
         # Only decimals beyond 64 bits are objects. They stay in memory.
@@ -176,3 +167,20 @@ class _KeptArray:
             return self._kept[start:stop]
         width = self._dtype.itemsize
         return np.frombuffer(self._kept.read(start * width, stop * width), self._dtype)
+
+
+class SortedArray(KeptArray):
+    def __init__(self, array: Array, scratch: Scratch) -> None:
+        super().__init__(array, scratch)
+        self.index = array[::_INDEX_STEP].copy()
+
+    def span(self, low: object, high: object) -> tuple[int, int]:
+        """Where the values from `low` to just below `high` lie. None leaves an end open."""
+        return self._position(low, 0), self._position(high, self.length)
+
+    def _position(self, value: object, otherwise: int) -> int:
+        if value is None:
+            return otherwise
+        needle = np.asarray(value)
+        start = max(int(np.searchsorted(self.index, needle)) - 1, 0) * _INDEX_STEP
+        return start + int(np.searchsorted(self.read(start, start + _INDEX_STEP), needle))

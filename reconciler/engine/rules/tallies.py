@@ -164,7 +164,7 @@ class KeyTally:
 
 @dataclass(frozen=True)
 class Tallied(Measure):
-    """Its state cannot be merged, so a change to the scope means reading the key again."""
+    """States of rows that share keys do not merge, so most changes mean reading the key again."""
 
     collector: Collector
 
@@ -177,15 +177,26 @@ class Tallied(Measure):
 
 
 class Distinct(Tallied):
-    """The number of distinct keys, and their entropy in nats."""
+    """Its state is a spectrum, pair after pair."""
 
     def finish(self, tally: NumberTally | KeyTally) -> State:
-        spectrum = tally.spectrum
-        rows = sum(times * keys for times, keys in spectrum.items())
-        if not rows:
-            return ()
-        terms = (keys * times / rows * math.log(rows / times) for times, keys in spectrum.items())
-        return Fraction(spectrum.total()), Fraction(repr(math.fsum(terms)))
+        return _as_state(tally.spectrum)
+
+    def merge(self, first: State, second: State) -> State:
+        """Only for sets of rows that share no key."""
+        return _as_state(_as_spectrum(first) + _as_spectrum(second))
+
+    @staticmethod
+    def count(state: State) -> Fraction:
+        return Fraction(_as_spectrum(state).total())
+
+    @staticmethod
+    def entropy(state: State) -> Fraction | None:
+        """In nats."""
+        pairs = _as_spectrum(state).items()
+        rows = sum(times * keys for times, keys in pairs)
+        terms = (keys * times / rows * math.log(rows / times) for times, keys in pairs)
+        return Fraction(repr(math.fsum(terms))) if rows else None
 
 
 @dataclass(frozen=True)
@@ -208,6 +219,14 @@ def _counted(keys: list[pa.Array], weights: Array | None) -> tuple[list[pa.Array
     a_row_of_each[codes] = np.arange(len(codes))
     counts = np.bincount(codes, weights).astype(np.int64)
     return [buffers.decoded(key.take(a_row_of_each)) for key in keys], counts
+
+
+def _as_state(spectrum: Spectrum) -> State:
+    return tuple(Fraction(number) for pair in sorted(spectrum.items()) for number in pair)
+
+
+def _as_spectrum(state: State) -> Spectrum:
+    return Counter(dict(zip(map(int, state[::2]), map(int, state[1::2]), strict=True)))
 
 
 def _spectrum_of(counts: Array) -> Spectrum:

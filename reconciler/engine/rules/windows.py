@@ -19,18 +19,13 @@ from reconciler.metrics.columns import Kind, kind_of
 from reconciler.metrics.windows import DAY, Windows, micros
 from reconciler.model.errors import BindError, did_you_mean
 from reconciler.model.granularity import Granularity
+from reconciler.model.rule_metrics import WINDOW_ALIASES
 from reconciler.model.rules import RuleSpec
 
 MAX_WINDOWS = 20_000
 # A longer silence from before the monitor existed is the table's past, and not an outage.
 LONGEST_OLD_GAP = 31 * DAY
 
-_ALIASES = {
-    "row_count": "count",
-    "null_count": "num_nulls",
-    "null_percent": "percent_null",
-    "distinct_percent": "percent_distinct",
-}
 _OF_THE_MODEL = {*tables.CLASSIFICATION, *tables.REGRESSION}
 _OF_COLUMNS = {*tables.PROFILE, *tables.DRIFT} - {"count", "count_delta", "non_null_columns_delta"}
 
@@ -152,13 +147,13 @@ class WindowRule:
             yield (start, (key, value)), Fraction(str(number + 0)) if is_number else None
 
     def _find_metric(self) -> tuple[bool, tuple[str, ...]]:
-        metric = _ALIASES.get(self.rule.metric, self.rule.metric)
+        metric = WINDOW_ALIASES.get(self.rule.metric, self.rule.metric)
         first, _, rest = metric.partition(".")
         schemas = (self._binding.profile_schema, self._binding.drift_schema)
         for is_drift, schema in enumerate(schemas):
             if field := names.child(schema, first):
                 return bool(is_drift), _path_to_number(field, rest)
-        known = [*_ALIASES, *(name for schema in schemas for name in schema.names)]
+        known = [*WINDOW_ALIASES, *(name for schema in schemas for name in schema.names)]
         raise BindError(f"The metric tables have no '{first}'.{did_you_mean(first, known)}")
 
     def _find_column(self) -> str:

@@ -1,0 +1,137 @@
+"""`check` and `ack` as a pipeline sees them, and what a failure says."""
+
+import json
+import logging
+import re
+from functools import partial
+
+import pytest
+
+from tests.cli.running import invoke
+from tests.rules.orders import rule
+
+SECRET = "ann@example.org"
+POSITIVE = rule("invalid_count", "x", name="positive", valid={"min": 0})
+
+
+@pytest.fixture
+def run(project):
+    return partial(invoke, project)
+
+
+def test_exit_codes_of_the_installed_command(orders):
+    orders.write({"x": [1]})
+    orders.monitor(POSITIVE)
+    passed = orders.project.run("check", "orders")
+    assert (passed.returncode, passed.stderr) == (0, "")
+    orders.write({"x": [-1]})
+    blocked = orders.project.run("check", "orders", "--json")
+    found = json.loads(blocked.stdout)
+    assert (blocked.returncode, found["blocked"], found["table_version"]) == (2, True, 1)
+    assert [(r["rule"], r["status"], r["value"]) for r in found["results"]] == [
+        ("positive", "red", 1)
+    ]
+    orders.write({"y": [1]}, "overwrite", schema_mode="overwrite")
+    broken = orders.project.run("check", "orders")
+    assert broken.returncode == 1 and "There is no column 'x'" in broken.stdout
+
+
+def test_options(orders, run):
+    orders.write({"dt": ["20250228"], "x": [-1], "email": [SECRET]})
+    orders.monitor(
+        POSITIVE | {"scope": "new_rows"},
+        rule("row_count", partition="dt=$[yyyymmdd-1]", expect="> 0"),
+        starting_version=0,
+        timezone="Asia/Tokyo",
+    )
+    only_rows = "check", "orders", "--rule", "row_count", "--at"
+    assert run(*only_rows, "2025-03-01T23:00").code == 0
+    assert run(*only_rows, "2025-03-01T23:00Z").code == 2
+    check = "check", "orders", "--at", "2025-03-01"
+    blocked = run(*check)
+    assert (
+        blocked.code == 2 and "reconciler ack orders" in blocked.out and SECRET not in blocked.out
+    )
+    assert SECRET in run(*check, "--samples", "1").out
+    assert "positive" in run("ack", "orders", "--reason", "A refund").out
+    assert run(*check).code == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("check order", "Did you mean 'orders'"),
+        ("check order --dry-run", "Did you mean 'orders'"),
+        ("check orders --rule positiv", "Did you mean 'positive'"),
+        ("check orders --at tomorrow", "write it like"),
+        ("check orders --at 0001-01-01", "years 1900 to 2999"),
+        ("check orders --samples -1", "0 to 1,000"),
+        ("check orders", "There is no Delta table"),
+        ("ack orders --reason=", "Give a reason"),
+    ],
+)
+def test_what_cannot_be_checked_exits_with_1(orders, run, arguments, message):
+    orders.monitor(POSITIVE)
+    done = run(*arguments.split())
+    assert done.code == 1 and message in done.err
+
+
+def test_a_dry_run_takes_the_files_rules_and_leaves_no_trace(orders):
+    orders.write({"x": [-1]})
+    orders.project.declare("orders", rules=[POSITIVE])
+    assert orders.check(dry_run=True).blocked
+    assert not orders.project.home.exists()
+
+    orders.monitor(rule("row_count", expect="> 0"))
+    orders.project.declare("orders", rules=[POSITIVE | {"scope": "new_rows", "quarantine": True}])
+    assert orders.check(dry_run=True).blocked
+    assert (orders.alerts(), orders.history("positive")) == ([], [])
+    assert not (orders.project.home / "metrics").exists()
+    assert not orders.check().blocked
+
+
+def test_a_failure_names_its_slices_and_its_commit(orders):
+    orders.write({"shop": ["a", "b", "c"] * 10, "x": [1] * 30})
+    orders.monitor(
+        POSITIVE | {"description": "Refunds have a table of their own."},
+        snapshot={},
+        slicing_exprs=["shop"],
+    )
+    orders.check()
+    orders.write({"shop": ["b"] * 9 + ["c"], "x": [-1] * 10})
+    orders.delta.optimize.compact()
+    assert re.fullmatch(
+        r"invalid_count of x is 10 in 40 rows, expected = 0\. Judged on table version 2\. "
+        r"Worst in shop=b \(9 of 19 rows\)\. It came with commit 1 \(WRITE, [-: \d]+ UTC\)\. "
+        r"Refunds have a table of their own\.",
+        orders.verdict().explanation,
+    )
+    orders.write({"shop": ["a"], "x": [-1]})
+    assert orders.verdict().commit is None
+
+
+def test_row_values_are_stored_and_logged_nowhere(orders, caplog):
+    caplog.set_level(logging.DEBUG, "reconciler")
+    orders.write({"name": [SECRET] * 2, "card": ["4111"] * 2})
+    orders.monitor(
+        rule("invalid_count", "name", valid={"format": "uuid"}),
+        rule("duplicate_count", "name", scope="new_rows"),
+        rule("failed_rows", must="CAST(name AS INT) > 0", nulls="fail"),
+        columns={"exclude": ["card"]},
+        starting_version=0,
+    )
+    results = orders.check(samples=1).results
+    assert [result.samples for result in results[:2]] == [({"name": SECRET},)] * 2
+    assert SECRET not in f"{caplog.text} {orders.check()} {orders.output('rule_results')}"
+    files = [file for file in orders.project.home.rglob("*") if file.is_file()]
+    assert not any(SECRET.encode() in file.read_bytes() for file in files)
+
+
+def test_no_rule_shows_the_values_of_an_excluded_column(orders):
+    orders.write({"pay": [5]})
+    assert orders.statuses(
+        rule("max", "pay", expect="> 0"),
+        rule("null_count", "pay", group_by="pay + 1"),
+        rule("invalid_count", "pay", valid={"min": 0}),
+        columns={"exclude": ["pay"]},
+    ) == ["error", "error", "pass"]
