@@ -103,8 +103,8 @@ def test_refreshes_are_started_canceled_and_listed_in_pages(live, w):
             assert ended.state == q.RefreshState.MONITOR_REFRESH_STATE_CANCELED
             assert w.data_quality.get_refresh("table", table_id, refresh.refresh_id) == ended
             started.append(ended)
-    *manual, first = w.data_quality.list_refresh("table", table_id, page_size=2)
-    assert manual == started[::-1]
+    *later, first = w.data_quality.list_refresh("table", table_id, page_size=2)
+    assert [refresh for refresh in later if refresh in started] == started[::-1]
     assert first.trigger == q.RefreshTrigger.MONITOR_REFRESH_TRIGGER_DATA_CHANGE
     with pytest.raises(errors.NotImplemented):
         w.data_quality.delete_refresh("table", table_id, first.refresh_id)

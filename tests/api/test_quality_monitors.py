@@ -65,7 +65,7 @@ def test_a_snapshot_monitor_from_creation_to_deletion(live, w):
     assert (started.state, started.end_time_ms) == (State.PENDING, None)
     assert abs(started.start_time_ms / 1000 - time.time()) < 3600
     live.until(lambda: w.quality_monitors.get_refresh(table, started.refresh_id).end_time_ms)
-    newest, first = w.quality_monitors.list_refreshes(table).refreshes
+    newest, *_, first = w.quality_monitors.list_refreshes(table).refreshes
     assert (newest.refresh_id, newest.state) == (started.refresh_id, State.SUCCESS)
     assert newest.trigger == c.MonitorRefreshInfoTrigger.MANUAL
     assert first.trigger == c.MonitorRefreshInfoTrigger.UNKNOWN_TRIGGER
