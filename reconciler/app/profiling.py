@@ -26,17 +26,22 @@ from reconciler.store.database import Session
 class Profiled(engine.Outcome):
     """A profile whose files are written, and which takes effect with `record`."""
 
-    monitor_id: int
+    run: Run | None  # A preview has none.
     archive: Archive
     next_due: None = None  # A profile changes only with its tables, never by the clock.
 
     def record(self, session: Session) -> None:
-        manifests.set_current(session, self.monitor_id, self.manifest_name)
+        assert self.run
+        manifests.set_current(session, self.run.monitor.id, self.manifest_name)
 
     def publish(self) -> None:
         if self.publishes:
             self.archive.publish(self.manifest)
-        self.archive.sweep(self.manifest, self.manifest_name)
+        litter = self.archive.litter(self.manifest, self.manifest_name)
+        # Asked after the listing: a lock goes with its connection, and a successor's files would
+        # look like litter.
+        if litter and self.run and not self.run.should_stop():
+            self.archive.storage.delete(litter)
 
     def rows(
         self,
@@ -79,7 +84,7 @@ def profile(
             by_commit=run.trigger is Trigger.DATA_CHANGE,
         )
         outcome = _refresh(request, locations.baseline, in_force)
-    return Profiled(**vars(outcome), monitor_id=monitor.id, archive=archive)
+    return Profiled(**vars(outcome), run=run, archive=archive)
 
 
 @contextmanager
@@ -96,7 +101,7 @@ def preview(
         now = datetime.now(UTC)
         request = engine.Request(spec, 0, created_at, now, snapshot, None, archive, executor)
         outcome = _refresh(request, locations.baseline, in_force=None)
-        yield Profiled(**vars(outcome), monitor_id=0, archive=archive)
+        yield Profiled(**vars(outcome), run=None, archive=archive)
 
 
 def _refresh(

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from reconciler.app import transitions
+from reconciler.app import reports, transitions
 from reconciler.app.runs import Run
 from reconciler.app.workspace import Workspace
 from reconciler.lake.snapshot import Snapshot, on_latest
@@ -40,6 +40,7 @@ def perform(workspace: Workspace, run: Run, *, full: bool, discard_history: bool
     next_due = min((part.next_due for part in parts if part.next_due), default=None)
     with run.owned() as (steps, row):
         steps.succeed(row, idle=idle, next_due=next_due)
+    reports.keep_current(workspace, run.monitor)
 
 
 def perform_queued(workspace: Workspace, monitor_id: int, run_id: int) -> bool:

@@ -78,11 +78,11 @@ class Archive:
             return {table.published() or 0 for table in self.tables.values()}
         return published
 
-    def sweep(self, manifest: Manifest, name: str) -> None:
-        """Remove the files that the manifest in force does not need. Old manifests go first."""
+    def litter(self, manifest: Manifest, name: str) -> list[str]:
+        """The files that the manifest in force does not need, in the order to delete them in."""
         needed = {name, *map(pack_name, manifest.packs())}
         ours = (entry.name for entry in reversed(self.storage.list()) if _OURS.match(entry.name))
-        self.storage.delete(file for file in ours if file not in needed)
+        return [file for file in ours if file not in needed]
 
     def _read(self, name: str) -> Manifest | None:
         try:

@@ -13,7 +13,7 @@ from itertools import compress
 import numpy as np
 
 from reconciler.engine import ledger as ledgers
-from reconciler.lake.errors import LogExpiredError
+from reconciler.lake.errors import LogExpiredError, UnreadableTableError
 from reconciler.lake.files import DataFile
 from reconciler.lake.log import Commit
 from reconciler.lake.snapshot import Snapshot
@@ -58,7 +58,7 @@ def since(
         return Changes(ledger, ledgers.EMPTY, snapshot.files(np.flatnonzero(new)), [])
     try:
         commits = list(snapshot.commits(after=version))
-    except LogExpiredError:
+    except (LogExpiredError, UnreadableTableError):
         commits = []
     appended = {
         file_id: file

@@ -167,6 +167,9 @@ class Scan:
         result.ledger = np.concatenate([result.ledger, ledgers.without_windows(files, earliest)])
         if not len(times):
             return None
+        if len(times) > 2 * MAX_WINDOWS and np.ptp(times) > 2 * MAX_WINDOWS * clock.widest_step:
+            # A window touches at most two of these steps, which are far quicker to count.
+            check_window_count(len(np.unique(times // clock.widest_step)) // 2)
         windows, window_of_row = clock.finest.assign(times)
         check_window_count(len(windows))
         if window_of_row is None:

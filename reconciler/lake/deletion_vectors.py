@@ -61,8 +61,10 @@ def _load(table: Location, vector: DeletionVector) -> bytes:
         prefix, name = encoded[:-_ENCODED_UUID_LENGTH], encoded[-_ENCODED_UUID_LENGTH:]
         name = f"deletion_vector_{uuid.UUID(bytes=_from_z85(name))}.bin"
         folder, name = table, f"{prefix}/{name}" if prefix else name
-    else:
+    elif vector.storage_type == "p":
         folder, name = resolve(table, encoded)
+    else:
+        raise ValueError(f"its storage type '{vector.storage_type}' is unknown")
     # A vector lies between its length and its checksum, after the file's one-byte version.
     stored = Storage(folder).read(name, vector.offset or 1, vector.size + 8).to_pybytes()
     size, bitmap, checksum = struct.unpack(f">I{vector.size}sI", stored)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
@@ -109,7 +110,6 @@ def _written_at(storage: Storage, version: int) -> float:
 
 def _data_file(action: dict[str, Any], fields: Mapping[str, pa.Field]) -> DataFile:
     vector = DeletionVector.from_log(action.get("deletionVector"))
-    statistics = json.loads(action.get("stats") or "{}") or {}
     partition = {
         field.name: _partition_value(text, field.type)
         for name, text in (action.get("partitionValues") or {}).items()
@@ -118,11 +118,18 @@ def _data_file(action: dict[str, Any], fields: Mapping[str, pa.Field]) -> DataFi
     return DataFile(
         action["path"],
         action.get("size") or 0,
-        live_rows(statistics.get("numRecords"), vector),
+        live_rows(_row_count(action.get("stats")), vector),
         partition,
         vector,
         action.get("dataChange", True),
     )
+
+
+def _row_count(statistics: str | None) -> int | None:
+    """Statistics are optional, so those that make no sense are as good as none."""
+    with suppress(ValueError, TypeError, KeyError):
+        return int(json.loads(statistics or "{}")["numRecords"])
+    return None
 
 
 def _partition_value(text: str | None, kind: pa.DataType) -> pa.Scalar:

@@ -83,6 +83,8 @@ def explained(location: Location, verb: str) -> Iterator[None]:
     except (exceptions.DeltaError, exceptions.DeltaProtocolError, OSError, ValueError) as error:
         kind = StorageError if isinstance(error, OSError) else UnreadableTableError
         cause = location.explain(error)
+        if "File not found" in cause and cause.endswith("_delta_log/"):
+            raise TableNotFoundError(f"The bucket or container of {location} is missing.") from None
         if "catalog-managed" in cause:
             cause = "its commits are managed by a catalog, so its log alone may be incomplete."
         raise kind(f"Cannot {verb} the table {location}: {cause}") from None

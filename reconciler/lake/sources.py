@@ -37,8 +37,9 @@ class Source(Protocol):
 def resolve(table: Location, path: str) -> tuple[Location, str]:
     """The folder and the plain name of a file that the log names by an encoded path or URI."""
     if is_remote(path):
-        scheme, _, bucket, name = path.split("/", 3)
-        return Location(f"{scheme}//{bucket}", table.options), unquote(name)
+        scheme, _, rest = path.partition("://")
+        bucket, _, name = rest.partition("/")
+        return Location(f"{scheme}://{bucket}", table.options), unquote(name)
     if not path.startswith(("/", "file:")):
         return table, unquote(path)
     if not table.is_local:

@@ -76,10 +76,10 @@ class Storage:
     def _explained(self, verb: str, name: str) -> Iterator[None]:
         try:
             yield
-        except FileNotFoundError:
-            raise MissingFileError(f"{self.location.child(name)} does not exist.") from None
         except (OSError, DeltaError, ValueError) as error:
             place, cause = self.location.child(name), self.location.explain(error)
+            if isinstance(error, FileNotFoundError) and verb == "read":
+                raise MissingFileError(f"{place} does not exist.") from None
             raise StorageError(f"Cannot {verb} {place}: {cause}") from None
 
 

@@ -5,7 +5,12 @@ import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
-from reconciler.lake.errors import MissingFileError, StorageError, UnreadableTableError
+from reconciler.lake.errors import (
+    MissingFileError,
+    StorageError,
+    TableNotFoundError,
+    UnreadableTableError,
+)
 from reconciler.lake.location import Location
 from reconciler.lake.probe import Probe
 from reconciler.lake.snapshot import open_snapshot
@@ -147,6 +152,15 @@ def test_a_refusal_is_not_taken_for_absence_and_shows_no_secret(s3):
     signed = OSError(f"GET https://user:hunter2@host/file?sig=abc123&sv=1 with {SECRET}")
     for text in (repr(location), location.explain(signed)):
         assert not any(secret in text for secret in (SECRET, "hunter2", "abc123"))
+
+
+def test_a_missing_bucket_is_named_as_the_cause(s3):
+    location = Location("s3://no-such-bucket/orders", s3.options)
+
+    with pytest.raises(TableNotFoundError, match="bucket"):
+        open_snapshot(location)
+    with pytest.raises(StorageError, match=r"Cannot write .*NoSuchBucket"):
+        Storage(location).write("summary", b"1")
 
 
 def test_an_idle_probe_reads_no_file(s3):

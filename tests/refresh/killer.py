@@ -34,7 +34,8 @@ def serving():
 
 
 def _serve():
-    for module in ("api", "refresh", "profiling", "foreground", "refreshes", "delivery"):
+    modules = "api refresh profiling foreground refreshes delivery judging rules.commit_scope"
+    for module in modules.split():
         importlib.import_module(f"reconciler.app.{module}")
     for line in sys.stdin:
         if (child := os.fork()) == 0:
@@ -52,6 +53,7 @@ def _refresh(root, die_at, slow):
     from sqlalchemy import Engine, event
 
     from reconciler import Reconciler
+    from reconciler.app import judging
     from reconciler.engine import groups, scanner
 
     writes, lock = [], threading.Lock()
@@ -81,6 +83,7 @@ def _refresh(root, die_at, slow):
         setattr(DeltaTable, name, watched(name, getattr(DeltaTable, name)))
     if slow:
         scanner.TASK_BYTES, groups.TASK_BYTES, scanner.SAVE_EVERY_SECONDS = 1, 1, 0
+        judging.SAVE_SECONDS = 0
     (refresh,) = Reconciler(specs=Path(root, "specs"), home=Path(root, "home")).refresh("orders")
     assert refresh.state == "SUCCESS", refresh.message
 

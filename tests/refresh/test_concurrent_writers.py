@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from reconciler.engine.archive import Archive
 from reconciler.lake import reader
+from reconciler.store import locks
 from tests.refresh.orders import DAILY, counts, orders
 
 
@@ -77,6 +79,31 @@ def test_a_vacuum_of_the_baseline_moves_the_refresh_to_its_new_version(project, 
 
     drift = project.drift("orders", drift_type="BASELINE", column_name=":table")
     assert [row["count_delta"] for row in drift] == [6 - 2] * 3
+
+
+def test_a_refresh_that_lost_its_lock_leaves_its_successors_files_alone(project, monkeypatch):
+    project.write("orders", orders([0]))
+    project.monitor("orders", **DAILY)
+    publish, held, try_named = Archive.publish, [], locks.try_named
+
+    def releasable(*arguments):
+        held.append(try_named(*arguments))
+        return held[-1]
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(Archive, "publish", publish)
+        for lock in filter(None, held):
+            lock.release()
+        project.write("orders", orders([1]))
+        project.refresh("orders")
+        publish(*arguments)
+
+    monkeypatch.setattr(locks, "try_named", releasable)
+    monkeypatch.setattr(Archive, "publish", overtaken)
+    assert project.api.refresh("orders")[0].state == "FAILED"
+
+    assert project.refresh("orders").rows_read == 0
+    assert counts(project.profile("orders")) == {0: 6, 1: 6}
 
 
 def test_refreshes_from_several_processes_take_turns(project):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.delta_log import add, commit
 from tests.refresh.orders import DAILY, SNAPSHOT, counts, latest, orders
 
 
@@ -86,6 +87,29 @@ def test_a_metric_table_that_was_deleted_comes_back_without_a_scan(monitored, ta
 
     assert counts(monitored.profile("orders")) == {0: 6, 1: 6, 2: 6}
     assert len(monitored.drift("orders", column_name=":table")) == 2
+
+
+@pytest.mark.parametrize("statistics", ["{cut", "[1]", '{"numRecords": "six"}'])
+def test_statistics_that_make_no_sense_are_ignored(monitored, statistics):
+    table = monitored.lake / "orders"
+    action = add(table, orders([2]))
+    commit(table, {"add": {**action["add"], "stats": statistics}})
+    monitored.table("orders").delete("id = 7")
+
+    monitored.refresh("orders")
+
+    assert counts(monitored.profile("orders")) == {0: 6, 1: 5, 2: 6}
+
+
+def test_a_damaged_commit_behind_a_checkpoint_is_done_without(monitored):
+    monitored.table("orders").delete("id = 7")
+    monitored.write("orders", orders([2]))
+    monitored.table("orders").create_checkpoint()
+    cut_short(monitored.lake / "orders" / "_delta_log" / f"{1:020}.json")
+
+    monitored.refresh("orders")
+
+    assert counts(monitored.profile("orders")) == {0: 6, 1: 5, 2: 6}
 
 
 def test_somebody_elses_table_at_the_output_is_left_alone(project):

@@ -119,13 +119,14 @@ def test_more_than_ten_thousand_classes_are_refused(project):
     assert "more than 10,000 classes" in refusal(project)
 
 
-def test_too_many_new_windows_are_refused_and_the_old_ones_stay(project):
+@pytest.mark.parametrize("windows", [250_001, 600_000])
+def test_too_many_new_windows_are_refused_and_the_old_ones_stay(project, windows):
     series = {**DAILY["time_series"], "granularities": ["5 minutes", "1 day"]}
     project.write("orders", orders([0]).select(["at"]))
     project.monitor("orders", time_series=series)
     project.refresh("orders")
     project.write(
-        "orders", {"at": pa.array(np.arange(250_001) * 300 * 10**6, pa.timestamp("us", "UTC"))}
+        "orders", {"at": pa.array(np.arange(windows) * 300 * 10**6, pa.timestamp("us", "UTC"))}
     )
 
     assert "more than 250,000 new windows" in refusal(project)
