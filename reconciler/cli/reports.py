@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 @options.json_option
 @options.pass_reconciler
 def report(
-    reconciler: "Reconciler", name: str, out: Path, as_json: bool, **selection: str | None
+    reconciler: "Reconciler", /, name: str, out: Path, as_json: bool, **selection: str | None
 ) -> None:
     """Write a monitor's page as one HTML file that needs no server and no network.
 

@@ -5,14 +5,17 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
+import plotly
+
 from reconciler.model.errors import NotFoundError
 
+_STATIC = files("reconciler.report") / "static"
 _SOURCES = {
-    "dashboard.css": ("reconciler.report", "static", "text/css"),
-    "charts.js": ("reconciler.report", "static", "text/javascript"),
-    "dashboard.js": ("reconciler.report", "static", "text/javascript"),
-    "icon.svg": ("reconciler.report", "static", "image/svg+xml"),
-    "plotly.min.js": ("plotly", "package_data", "text/javascript"),
+    "dashboard.css": (_STATIC, "text/css"),
+    "charts.js": (_STATIC, "text/javascript"),
+    "dashboard.js": (_STATIC, "text/javascript"),
+    "icon.svg": (_STATIC, "image/svg+xml"),
+    "plotly.min.js": (files(plotly) / "package_data", "text/javascript"),
 }
 
 
@@ -27,7 +30,7 @@ class Asset(NamedTuple):
 def asset(name: str) -> Asset:
     if name not in _SOURCES:
         raise NotFoundError(f"There is no asset named '{name}'.")
-    package, folder, media_type = _SOURCES[name]
-    content = (files(package) / folder / name).read_bytes()
+    folder, media_type = _SOURCES[name]
+    content = (folder / name).read_bytes()
     digest = hashlib.sha256(content).hexdigest()[:12]
     return Asset(content.decode(), media_type, f"/assets/{name}?v={digest}")

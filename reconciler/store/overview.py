@@ -101,9 +101,11 @@ def verdicts(
     session: Session,
     monitor_id: int,
     rule: str,
-    since: datetime | None,
-    group: str | None,
     limit: int,
+    *,
+    since: datetime | None = None,
+    group: str | None = None,
+    passes: bool = True,
 ) -> list[StoredVerdict]:
     """The newest `limit`, oldest first, of one group or of all."""
     columns = (Result.at, Result.group_name, Result.status, Result.document)
@@ -114,5 +116,7 @@ def verdicts(
         query = query.where(col(Result.at) >= since)
     if group is not None:
         query = query.where(col(Result.group_name) == group)
+    if not passes:
+        query = query.where(col(Result.status) != Status.PASS)
     rows = session.connection().execute(query.order_by(col(Result.at).desc()).limit(limit))
     return list(map(StoredVerdict._make, rows.all()))[::-1]

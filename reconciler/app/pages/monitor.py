@@ -45,7 +45,7 @@ def monitor_view(workspace: Workspace, monitor: StoredMonitor, asked: Selection)
             selection=measured.selection if measured else asked,
             notices=[*(measured.notices if measured else ()), *_unknown_rule(monitor, asked)],
             rules=rules,
-            charted_rule=charted and verdicts.of_rule(session, monitor, charted.rule),
+            charted_rule=verdicts.of_rule(session, monitor, charted.rule) if charted else None,
             measurements=measured,
             unreadable=unreadable,
             judged=verdicts.on_charts(session, monitor, measured) if measured else {},
@@ -61,7 +61,7 @@ def _measure(
     locator = Locator.stored(workspace)
     outputs = locator.outputs(locator.placement(monitor))
     framed = frame(outputs, monitor.spec, asked, datetime.now(UTC))
-    return framed and measure(framed, monitor.spec, failing)
+    return measure(framed, monitor.spec, failing) if framed else None
 
 
 def _unknown_rule(monitor: StoredMonitor, asked: Selection) -> list[str]:

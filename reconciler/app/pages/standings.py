@@ -60,7 +60,7 @@ class Standings:
                 freshness=freshness.get(each.id),
                 last_run=ended[each.id].refresh(each.name) if each.id in ended else None,
                 active_run=active[each.id].refresh(each.name) if each.id in active else None,
-                next_firing=each.spec.schedule and each.spec.schedule.next_after(now),
+                next_firing=each.spec.schedule.next_after(now) if each.spec.schedule else None,
             )
             for each in monitors
         ]

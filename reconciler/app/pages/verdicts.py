@@ -1,7 +1,7 @@
 """Rules' verdicts over time, and which rules belong on which chart."""
 
 from collections import defaultdict
-from datetime import datetime
+from functools import partial
 
 import numpy as np
 from pydantic_core import from_json
@@ -24,7 +24,7 @@ MOST_OF_A_RULE = 1_000
 
 
 def of_rule(session: Session, monitor: StoredMonitor, rule: RuleSpec) -> Verdicts:
-    return _read(session, monitor, rule, None, None, MOST_OF_A_RULE)
+    return _series(rule, overview.verdicts(session, monitor.id, rule.name, MOST_OF_A_RULE))
 
 
 def on_charts(
@@ -39,9 +39,13 @@ def on_charts(
     found = defaultdict(list)
     for rule in monitor.spec.rules:
         if rule.scope == "window" and metric_token(rule) in charted and _fits(rule, shown):
-            verdicts = _read(session, monitor, rule, since, group, MOST_ON_A_METRIC)
-            if len(verdicts.at):
-                found[metric_token(rule)].append(verdicts)
+            read = partial(
+                overview.verdicts, session, monitor.id, rule.name, since=since, group=group
+            )
+            # Passes are most of the rows, and add nothing to a chart unless the limits move.
+            limits_move = bool(rule.change or rule.anomaly)
+            if rows := read(MOST_ON_A_METRIC, passes=limits_move) or read(1):
+                found[metric_token(rule)].append(_series(rule, rows))
     return found
 
 
@@ -56,15 +60,7 @@ def _fits(rule: RuleSpec, shown: Measurements) -> bool:
     )
 
 
-def _read(
-    session: Session,
-    monitor: StoredMonitor,
-    rule: RuleSpec,
-    since: datetime | None,
-    group: str | None,
-    limit: int,
-) -> Verdicts:
-    rows = overview.verdicts(session, monitor.id, rule.name, since, group, limit)
+def _series(rule: RuleSpec, rows: list[overview.StoredVerdict]) -> Verdicts:
     results = [from_json(row.document) for row in rows]
 
     def numbers(field: str) -> Array:

@@ -12,7 +12,7 @@ from reconciler.report.charts.figures import Figure, label, values
 from reconciler.report.measurements import Row
 
 MOST_ITEMS = 12
-BINS = 36
+FEWEST_BINS, MOST_BINS = 8, 36
 
 _SIDES = {
     "current": ("this window", figures.BLUE, "solid", ""),
@@ -38,7 +38,10 @@ def distribution(sides: Mapping[str, Row]) -> Distribution | None:
     }
     if quantiles:
         if len(np.unique(np.concatenate(list(quantiles.values())))) > MOST_ITEMS:
-            return _histogram({side: each.clip(-_HUGE, _HUGE) for side, each in quantiles.items()})
+            fewest = min(sides[side]["count"] for side in quantiles)
+            bins = int(np.clip(np.sqrt(fewest), FEWEST_BINS, MOST_BINS))
+            drawable = {side: each.clip(-_HUGE, _HUGE) for side, each in quantiles.items()}
+            return _histogram(drawable, bins)
         shares = {side: _shares_of_few(points) for side, points in quantiles.items()}
         return _bars(shares, "The share of each value, to the nearest 0.1%")
     shares = {
@@ -49,7 +52,7 @@ def distribution(sides: Mapping[str, Row]) -> Distribution | None:
     return _bars(shares, "The share of the most frequent values") if shares else None
 
 
-def _histogram(quantiles: Mapping[str, Array]) -> Distribution:
+def _histogram(quantiles: Mapping[str, Array], bins: int) -> Distribution:
     """Each quantile stands for an equal share of the rows."""
     ends = np.array([np.quantile(points, [_TAIL, 1 - _TAIL]) for points in quantiles.values()])
     everything = np.concatenate(list(quantiles.values()))
@@ -58,15 +61,15 @@ def _histogram(quantiles: Mapping[str, Array]) -> Distribution:
         low, high = everything.min(), everything.max()
     is_log = bool(low > 0 and high > _SKEWED * np.median(everything))
     if is_log:
-        edges = np.geomspace(low, high, BINS + 1)
+        edges = np.geomspace(low, high, bins + 1)
     elif (everything == everything.round()).all():
         # Bins that hold unequal numbers of integers would draw teeth that the data does not have.
-        step = np.ceil((high - low + 1) / BINS)
+        step = np.ceil((high - low + 1) / bins)
         edges = (
             np.floor(low) - 0.5 + step * np.arange(np.ceil((high - np.floor(low) + 1) / step) + 1)
         )
     else:
-        edges = np.linspace(low, high, BINS + 1)
+        edges = np.linspace(low, high, bins + 1)
     traces = []
     for side, points in quantiles.items():
         name, colour, dash, _ = _SIDES[side]
@@ -119,7 +122,7 @@ def _bars(shares: Mapping[str, Mapping[str, float]], caption: str) -> Distributi
         traces,
         _SHARE | {"showgrid": True},
         y | {"showgrid": False},
-        height=max(260, 70 + len(items) * (10 + 9 * len(traces))),
+        height=max(180, 70 + len(items) * (10 + 9 * len(traces))),
         hovermode="y unified",
         showlegend=True,
     )

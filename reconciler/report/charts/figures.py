@@ -15,6 +15,7 @@ Trace = dict[str, Any]
 
 BLUE, PALE_BLUE, GREY, VIOLET = "#2f5fd0", "#9db6ec", "#6b7586", "#8a4fbf"
 RED, ORANGE = "#c0292f", "#b45f06"
+HOVERED_VALUE = "%{y:,.6~r}"
 #: Red and orange are kept for breaches. Dashes tell the lines apart where colours do not.
 LINES = [
     {"color": colour, "dash": dash, "width": 2}
@@ -70,7 +71,7 @@ def label(text: str) -> str:
 
 def values(numbers: Array) -> list[Any]:
     """JSON has no NaN, and Plotly leaves a gap for null."""
-    return list(np.where(np.isfinite(numbers), numbers.astype(object), None).tolist())
+    return list(np.ma.masked_invalid(numbers).tolist())
 
 
 def times(instants: Array, zone: tzinfo) -> list[str]:

@@ -1,4 +1,4 @@
-"""Values over time, with the limits that rules set and the places where they were breached."""
+"""Charts over time: volume, metrics, drift, and a rule's history."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, tzinfo
@@ -7,11 +7,12 @@ import numpy as np
 
 from reconciler.metrics.segments import Array
 from reconciler.metrics.windows import micros
-from reconciler.model.conditions import Condition, Unit
+from reconciler.model.conditions import Unit
 from reconciler.model.rule_judgements import Status
-from reconciler.model.rules import RuleSpec
+from reconciler.model.rule_metrics import unit_of
 from reconciler.report.charts import figures
 from reconciler.report.charts.figures import Figure, Trace, label, times, values
+from reconciler.report.charts.limits import judgement, levels
 from reconciler.report.measurements import DriftGrid, Series, Window
 from reconciler.report.views import Verdicts
 
@@ -19,13 +20,8 @@ MOST_MARKS = 120
 MOST_CELLS = 180
 MOST_COLUMNS = 30
 
-_BREACHES = {
-    Status.RED: ("red", figures.RED, "x"),
-    Status.ORANGE: ("orange", figures.ORANGE, "triangle-up"),
-}
-_VALUE = "%{y:,.6~r}"
 _SHADES = [[0, "#f1f4fa"], [0.2, "#c9d7f4"], [0.5, "#5f86df"], [1, "#14286b"]]
-_TIME_UNITS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
+_TIME_UNITS = {"days": 86_400, "h": 3_600, "min": 60, "s": 1}
 
 
 class Timeline:
@@ -63,7 +59,8 @@ class Timeline:
             _line(name, times(starts, self._zone), numbers, place)
             for place, (name, (starts, numbers)) in enumerate(filled.items())
         ]
-        return self._figure(traces, next(iter(filled.values()))[0], judged, {})
+        y = {"ticksuffix": "%"} if unit_of(next(iter(named))) is Unit.PERCENT else {}
+        return self._figure(traces, next(iter(filled.values()))[0], judged, y)
 
     def dates(self, name: str, seconds: Series) -> Figure:
         """A metric whose values are times themselves, such as a timestamp's maximum."""
@@ -124,7 +121,7 @@ class Timeline:
         self, traces: list[Trace], starts: Array, judged: Sequence[Verdicts], y: dict[str, str]
     ) -> Figure:
         for verdicts in judged:
-            traces += _judgement(verdicts, self._axis["range"], self._zone, 1)
+            traces += judgement(verdicts, self._axis["range"], self._zone, 1)
         return figures.figure(
             traces,
             self._axis,
@@ -143,8 +140,8 @@ def rule_history(verdicts: Verdicts, zone: tzinfo) -> Figure | None:
         return None
     rule, y, scale = verdicts.rule, dict[str, object](rangemode="tozero"), 1
     if rule.unit is Unit.SECONDS:
-        longest = max([np.nanmax(verdicts.values), *(level for _, _, level in _levels(rule))])
-        unit = next((unit for unit, size in _TIME_UNITS.items() if longest >= 2 * size), "seconds")
+        longest = max([np.nanmax(verdicts.values), *(level for _, _, level in levels(rule))])
+        unit = next((unit for unit, size in _TIME_UNITS.items() if longest >= 2 * size), "s")
         y["ticksuffix"], scale = f" {unit}", _TIME_UNITS[unit]
     elif rule.unit is Unit.PERCENT:
         y["ticksuffix"] = "%"
@@ -158,7 +155,7 @@ def rule_history(verdicts: Verdicts, zone: tzinfo) -> Figure | None:
         at, numbers = times(verdicts.at[mine], zone), verdicts.values[mine] / scale
         traces.append(_line(groups[group] or rule.metric, at, numbers, place))
     axis = figures.time_axis(verdicts.at, zone)
-    traces += _judgement(verdicts, axis["range"], zone, scale)
+    traces += judgement(verdicts, axis["range"], zone, scale)
     return figures.figure(traces, axis, y, hovermode="x unified", showlegend=True)
 
 
@@ -172,80 +169,15 @@ def _worst_of_each_stretch(cells: Array) -> tuple[Array, Array]:
 
 
 def _line(name: str, at: list[str], numbers: Array, place: int) -> Trace:
-    is_dense = np.count_nonzero(~np.isnan(numbers)) > MOST_MARKS
+    points = np.count_nonzero(~np.isnan(numbers))
+    is_dense = points > MOST_MARKS
     return {
         "name": label(name),
         "x": at,
         "y": values(numbers),
         "mode": "lines" if is_dense else "lines+markers",
         "line": figures.LINES[place] | ({"width": 1.2} if is_dense else {}),
-        "marker": {"size": 4},
-        "hovertemplate": _VALUE,
+        "marker": {"size": 4 if points > 10 else 8},
+        "cliponaxis": False,
+        "hovertemplate": figures.HOVERED_VALUE,
     }
-
-
-def _judgement(verdicts: Verdicts, edges: list[str], zone: tzinfo, scale: int) -> list[Trace]:
-    traces: list[Trace] = [
-        {
-            "name": label(name),
-            "x": edges,
-            "y": [level / scale] * 2,
-            "mode": "lines",
-            "line": {"color": colour, "width": 1.2, "dash": dash},
-            "hoverinfo": "skip",
-        }
-        for name, (colour, dash), level in _levels(verdicts.rule)
-    ]
-    if not traces and len(set(verdicts.groups)) == 1:
-        traces += _band(verdicts, zone, scale)
-    for status, (name, colour, symbol) in _BREACHES.items():
-        if (breached := (verdicts.statuses == status) & ~np.isnan(verdicts.values)).any():
-            traces.append(
-                {
-                    "name": f"{name} verdict",
-                    "x": times(verdicts.at[breached], zone),
-                    "y": values(verdicts.values[breached] / scale),
-                    "mode": "markers",
-                    "marker": {"color": colour, "symbol": symbol, "size": 11},
-                    "hovertemplate": _VALUE,
-                }
-            )
-    return traces
-
-
-def _levels(rule: RuleSpec) -> list[tuple[str, tuple[str, str], float]]:
-    """The limits that never move. A share of the rows does, and is drawn as a band."""
-    red, orange = (figures.RED, "dash"), (figures.ORANGE, "dot")
-    conditions: list[tuple[str, tuple[str, str], Condition | None]] = [
-        ("expected", red, rule.expectation)
-    ]
-    if rule.thresholds:
-        conditions = [("orange", orange, rule.thresholds.orange), ("red", red, rule.thresholds.red)]
-    return [
-        (f"{word} {condition}", style, float(limit.amount))
-        for word, style, condition in conditions
-        if condition
-        for limit in condition.limits
-        if limit.unit is not Unit.PERCENT or rule.unit is Unit.PERCENT
-    ]
-
-
-def _band(verdicts: Verdicts, zone: tzinfo, scale: int) -> list[Trace]:
-    known = ~(np.isnan(verdicts.lower) & np.isnan(verdicts.upper))
-    edges = [edge[known] for edge in (verdicts.lower, verdicts.upper) if not np.isnan(edge).all()]
-    traces: list[Trace] = [
-        {
-            "name": "expected range" if len(edges) == 2 else "limit",
-            "x": times(verdicts.at[known], zone),
-            "y": values(edge / scale),
-            "mode": "lines" if len(edge) > 1 else "markers",
-            "line": {"color": "#6b758688", "width": 1, "shape": "hvh"},
-            "marker": {"symbol": "line-ew-open", "size": 24, "color": figures.GREY},
-            "hovertemplate": _VALUE,
-            "showlegend": edge is edges[-1],
-        }
-        for edge in edges
-    ]
-    if len(traces) == 2:
-        traces[1] |= {"fill": "tonexty", "fillcolor": "#6b758618"}
-    return traces

@@ -4,10 +4,12 @@
 const TYPING_PAUSE = 250;
 const WHILE_RUNNING = 1500;
 const WHILE_IDLE = 30000;
+const LONGEST_UNCHANGED = 300000; // "3 minutes ago" grows stale even if nothing happens.
 
 const main = document.querySelector("main");
 let latest = 0; // An answer to an older request is dropped.
 let shown = location.search;
+let shownAt = Date.now();
 let typing, watching;
 
 async function visit(url, { body, record = "pushState" } = {}) {
@@ -33,7 +35,8 @@ async function ask(url, options) {
   try {
     const response = await fetch(url, { headers: { Accept: "text/html" }, ...options });
     const { ok, redirected } = response;
-    answer = { ok, redirected, url: response.url, text: await response.text() };
+    const isGateway = response.status > 500; // A proxy answers for a daemon that is down.
+    if (!isGateway) answer = { ok, redirected, url: response.url, text: await response.text() };
   } catch {
     // Said on the page, below.
   }
@@ -50,6 +53,7 @@ function show(page) {
   main.replaceChildren(...content.childNodes);
   document.dispatchEvent(new Event("page:enter"));
   shown = location.search;
+  shownAt = Date.now();
 
   const successor = focused.id && document.getElementById(focused.id);
   if (successor && focused.type === "search") successor.replaceWith(focused); // more may be typed
@@ -73,10 +77,8 @@ function watch() {
 
 async function hasNews() {
   const runs = main.querySelector("[data-runs]");
-  if (!runs) {
-    const isInUse = main.querySelector("details[open], input:focus, select:focus");
-    return main.querySelector("[data-reload]") && !isInUse;
-  }
+  if (!runs) return main.querySelector("[data-reload]") && !main.querySelector("details[open]");
+  if (Date.now() - shownAt > LONGEST_UNCHANGED) return true;
   const answer = await ask(runs.dataset.runs);
   const rows = [...runs.querySelectorAll("[data-run]")];
   const states = Object.fromEntries(rows.map(({ dataset }) => [dataset.run, dataset.state]));
