@@ -99,6 +99,16 @@ def expire_log(table):
             file.unlink()
 
 
+def framed(bitmap):
+    """A file that holds one deletion vector."""
+    return struct.pack(f">BI{len(bitmap)}sI", 1, len(bitmap), bitmap, zlib.crc32(bitmap))
+
+
+def z85(data):
+    digits = base64.a85encode(data, pad=True).replace(b"z", b"!!!!!")
+    return "".join(Z85[digit - ord("!")] for digit in digits)
+
+
 def _now():
     return time.time_ns() // 1_000_000
 
@@ -115,12 +125,10 @@ def _file(path, size, partition):
 
 def _write_vector(table, positions):
     name, bitmap = uuid.uuid4(), struct.pack("<I", 1681511377) + positions.serialize()
-    framed = struct.pack(f">BI{len(bitmap)}sI", 1, len(bitmap), bitmap, zlib.crc32(bitmap))
-    Path(table, f"deletion_vector_{name}.bin").write_bytes(framed)
-    digits = base64.a85encode(name.bytes)
+    Path(table, f"deletion_vector_{name}.bin").write_bytes(framed(bitmap))
     return {
         "storageType": "u",
-        "pathOrInlineDv": "".join(Z85[digit - ord("!")] for digit in digits),
+        "pathOrInlineDv": z85(name.bytes),
         "offset": 1,
         "sizeInBytes": len(bitmap),
         "cardinality": len(positions),

@@ -1,4 +1,5 @@
 import pickle
+import struct
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -6,11 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
+from pyroaring import BitMap64
 
 from reconciler.lake.errors import MissingFileError, UnreadableTableError
 from reconciler.lake.location import Location
 from reconciler.lake.snapshot import open_snapshot
-from tests.delta_log import add, column, commit, delete_in_place, metadata, protocol, struct_of
+from tests.delta_log import (
+    add,
+    column,
+    commit,
+    delete_in_place,
+    framed,
+    metadata,
+    protocol,
+    struct_of,
+    z85,
+)
 
 
 def batches(table, columns=None, **options):
@@ -62,6 +74,25 @@ def test_deleted_rows_are_gone_from_every_part_and_batch(tmp_path, columns):
     assert sum(map(len, read)) == file.rows == len(live) < 13_000
     if columns == ["id"]:
         assert pa.Table.from_batches(read)["id"].to_pylist() == sorted(live)
+
+
+@pytest.mark.parametrize("storage_type", ["i", "p"])
+def test_a_deletion_vector_may_be_inline_or_anywhere(tmp_path, storage_type):
+    bitmap = struct.pack("<I", 1681511377) + BitMap64([1, 3]).serialize()
+    vector = {"storageType": storage_type, "sizeInBytes": len(bitmap), "cardinality": 2}
+    if storage_type == "i":
+        vector["pathOrInlineDv"] = z85(bitmap)
+    else:
+        (file := tmp_path / "else where.bin").write_bytes(framed(bitmap))
+        vector |= {"pathOrInlineDv": file.as_uri(), "offset": 1}
+    action = add(tmp_path, {"a": range(5)})
+    action["add"]["deletionVector"] = vector
+    commit(tmp_path, protocol("deletionVectors"), metadata(column("a", "long")), action)
+    table = open_snapshot(Location(str(tmp_path)))
+
+    (batch,) = table.reader().read(table.files(), ["a"])
+
+    assert batch["a"].to_pylist() == [0, 2, 4]
 
 
 def test_a_damaged_deletion_vector_is_refused(tmp_path):

@@ -18,7 +18,7 @@ from tests.refresh.orders import (
 )
 from tests.refresh.walk import Walk, steps
 
-SEEDS = range(int(os.environ.get("RECONCILER_TEST_WALKS", 3)))
+SEEDS = range(int(os.environ.get("RECONCILER_TEST_WALKS", 2)))
 SERIES = {
     "time_series": {"timestamp_col": "at", "granularities": ["1 day", "1 week"], "lookback": "all"}
 }

@@ -12,6 +12,7 @@ from tests.refresh.orders import (
     SNAPSHOT,
     assert_same_metrics,
     computed_afresh,
+    counts,
     orders,
 )
 
@@ -119,3 +120,24 @@ def test_a_long_first_refresh_resumes(project, refresh_elsewhere, tmp_path_facto
     found = [row["count"] for row in project.profile("orders", column_name=":table")]
     assert 0 < refresh.rows_read < 35
     assert sorted(found) == ([11, 12, 12] if spec is DAILY else [35])
+
+
+def test_the_scan_of_a_table_made_anew_resumes_and_keeps_history(project, refresh_elsewhere):
+    project.write("orders", orders([0, 1, 2], each=4))
+    project.monitor("orders", **DAILY)
+    project.refresh("orders")
+    shutil.rmtree(project.lake)
+    for number in range(4):
+        project.write("orders", orders([1 + number // 2]))
+    project.api.close()
+    saved = shutil.copytree(project.home, project.root / "saved")
+    writes = refresh_elsewhere(project, slow=True)
+    shutil.rmtree(project.home)
+    saved.rename(project.home)
+    manifests = [position for position, write in enumerate(writes) if ".json" in write]
+
+    refresh_elsewhere(project, die_at=manifests[1], slow=True)
+    survivor = Project(project.root)
+
+    assert survivor.refresh("orders").rows_read == 18
+    assert counts(survivor.profile("orders")) == {0: 4, 1: 12, 2: 12}

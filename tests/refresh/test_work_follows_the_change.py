@@ -89,6 +89,35 @@ def test_a_changed_baseline_is_read_without_the_table(project):
     assert [row["count_delta"] for row in drift] == [6 - 9] * 2
 
 
+def test_the_history_of_refreshes_says_what_each_one_read(project):
+    start(project, DAILY)
+    project.write("orders", orders([4], each=2))
+    project.refresh("orders")
+
+    newer, older = project.api.refreshes("orders")
+
+    assert (newer.table_version, newer.rows_read, newer.files_read) == (4, 2, 1)
+    assert (older.table_version, older.rows_read, older.files_read) == (3, 24, 4)
+    assert newer.duration_seconds == (newer.ended_at - newer.started_at).total_seconds()
+    assert project.api.get_refresh(older.refresh_id) == older
+
+
+def test_a_renamed_column_is_read_again(project):
+    table, at = project.lake / "orders", column("at", "timestamp", "at", 1)
+    old, new = (
+        metadata(at, column(name, "integer", "items", 2), mapping="name") for name in ("old", "new")
+    )
+    commit(table, protocol("columnMapping"), old, add(table, orders([0]).select(["at", "items"])))
+    project.monitor("orders", **DAILY)
+    project.refresh("orders")
+
+    commit(table, new)
+
+    assert work(project) == (6, 1)
+    found = {row["column_name"]: row["count"] for row in project.profile("orders")}
+    assert found == {":table": 6, "at": 6, "new": 6}
+
+
 def test_a_refresh_never_writes_to_the_monitored_table(project):
     def listing():
         return {file: file.stat().st_mtime_ns for file in project.lake.rglob("*")}
