@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from reconciler.demo.tour import Incident
 
 _NEXT = {
-    "reconciler daemon": "the live dashboard, at http://127.0.0.1:8080",
+    "reconciler daemon": "the live dashboard: http://127.0.0.1:8080",
     "reconciler check orders --samples 3": "the rows that block the gate",
     "reconciler metrics orders --column amount": "a column, day by day",
     "reconciler plan": "after you edit a threshold in specs/",
@@ -65,6 +65,7 @@ def demo(directory: Path, as_json: bool) -> None:
     output.echo(f"  cd {shlex.quote(str(directory))}")
     for command, purpose in _NEXT.items():
         output.echo(f"  {command:<{max(map(len, _NEXT))}}  # {purpose}")
+    output.echo("The daemon writes the token to log in with to .reconciler/admin-token.")
 
 
 def _print_incident(incident: "Incident") -> None:

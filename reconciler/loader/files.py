@@ -17,8 +17,9 @@ def read_all(directory: Path) -> Iterator[tuple[str, bytes | Problem]]:
     """Each file's relative path and content, in a fixed order. A folder only comes as a problem."""
     if not os.path.isdir(directory):  # noqa: PTH112 (Path.is_dir raises on some errors)
         state = "is not a directory" if os.path.lexists(directory) else "does not exist"
-        message = f"The specs directory {directory} {state}. Name another with --specs."
-        yield WHOLE_DIRECTORY, Problem(message)
+        message = f"The specs directory {directory} {state}."
+        advice = "Name another with --specs, or start one with `reconciler init TABLE`."
+        yield WHOLE_DIRECTORY, Problem(f"{message} {advice}")
         return
     # Resolved once, so that a symbolic link swapped during the scan cannot mix two commits.
     for count, (name, found) in enumerate(_walk(os.path.realpath(directory))):
