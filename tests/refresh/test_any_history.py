@@ -19,6 +19,7 @@ from tests.refresh.orders import (
 from tests.refresh.walk import Walk, steps
 
 SEEDS = range(int(os.environ.get("RECONCILER_TEST_WALKS", 2)))
+OF_THE_SCHEMA = ("data_type", "non_null_columns", "non_null_columns_delta")
 SERIES = {
     "time_series": {"timestamp_col": "at", "granularities": ["1 day", "1 week"], "lookback": "all"}
 }
@@ -51,7 +52,7 @@ def recomputable(rows, walk):
         return walk.expired and any(each["start"] <= day(walk.oldest_day) for each in windows)
 
     return [
-        {**row, "data_type": None} if is_cut(row) else row
+        {**row, **dict.fromkeys(OF_THE_SCHEMA)} if is_cut(row) else row
         for row in rows
         if not (is_cut(row) and row["column_name"] == "note")
     ]
