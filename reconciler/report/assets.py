@@ -5,8 +5,6 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-import plotly
-
 from reconciler.model.errors import NotFoundError
 
 _STATIC = files("reconciler.report") / "static"
@@ -15,7 +13,7 @@ _SOURCES = {
     "charts.js": (_STATIC, "text/javascript"),
     "dashboard.js": (_STATIC, "text/javascript"),
     "icon.svg": (_STATIC, "image/svg+xml"),
-    "plotly.min.js": (files(plotly) / "package_data", "text/javascript"),
+    "plotly.min.js": (files("plotly") / "package_data", "text/javascript"),
 }
 
 

@@ -1,6 +1,7 @@
 """The overview, the alerts and the audit log."""
 
 import re
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import event
@@ -8,6 +9,7 @@ from sqlalchemy.engine import Engine
 
 from reconciler.app import spec_errors
 from reconciler.app.pages import overview
+from reconciler.store import ledger
 from tests.api.sites import Site
 from tests.dashboard.shop import link, text
 
@@ -124,13 +126,17 @@ def test_a_limited_token_learns_nothing_of_other_monitors(site):
     site.api.refresh(all=True)
     site.api.silence("bad_hush", "1 hour", "quiet")
     spec_errors.report(site.api, ["hush.yaml:3: no such field"])
+    with site.api.database.transaction() as session:
+        ledger.write(session, replace(ledger.read(session), git_commit="hush567890abcdef"))
     limited = site.holder_of("ours", "operator", owners=["us"])
     for path in ("/", "/alerts", "/alerts?resolved=true", "/audit"):
         assert "hush" in site.admin.get(path).text
         page = limited.get(path).text
         assert "bad_mine" in page
         assert "hush" not in page
-    assert "hush.yaml:3: no such field" in text(site.admin.get("/").text)
+    whole = text(site.admin.get("/").text)
+    assert "from commit hush567890 " in whole
+    assert "hush.yaml:3: no such field" in whole
 
 
 def test_a_viewer_is_offered_no_button(site):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from reconciler.cli.main import run
-from tests.dashboard.shop import figures, text, trace
+from tests.dashboard.shop import figures, link, text, trace
 
 
 @pytest.fixture
@@ -25,6 +25,13 @@ def test_a_report_has_the_charts_of_the_page_and_no_link(shop, command, capsys):
     body = report.rpartition("<body>")[2]
     assert figures(body) == figures(shop.admin.get("/monitors/orders?slice=region=EU").text)
     assert not re.findall(r' (?:href|src|action)="[^#]', body)
+
+
+def test_the_page_offers_its_report_as_a_download(shop):
+    page = shop.admin.get("/monitors/orders?slice=region=US").text
+    answer = shop.admin.get(link(page, "Download"))
+    assert answer.headers["content-disposition"].endswith("orders.html")
+    assert figures(answer.text.rpartition("<body>")[2]) == figures(page)
 
 
 def test_the_documented_commands_work(command):
