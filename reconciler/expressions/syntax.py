@@ -1,6 +1,8 @@
 """Spark SQL text as a syntax tree that says what was written and no more."""
 
 import re
+from collections import Counter
+from itertools import zip_longest
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -16,15 +18,21 @@ from reconciler.model.errors import BindError
 
 MAX_LENGTH = 20_000
 MAX_NESTING = 25
+# sqlglot backtracks, and counts the nodes that it drops. No sound text of MAX_LENGTH gets here.
+_MAX_PARSED_NODES = 30_000
 
 _OWN_GRAMMAR = ("CAST", "TRY_CAST", "POSITION", "SUBSTRING", "SUBSTR", "TRIM")
 _OPENERS = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.CASE)
 _CLOSERS = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.END)
 _TYPE_WORDS = re.compile(
     "boolean|tinyint|byte|smallint|short|int|integer|bigint|long|float|real|double|decimal|dec|"
-    "numeric|string|varchar|binary|date|timestamp(_ntz|_ltz)?|array|map|struct|interval|null",
+    "numeric|string|varchar|binary|date|timestamp(_ntz|_ltz)?|array|map|struct|"
+    "interval|null|unknown",
     re.IGNORECASE,
 )
+_SHORT_UNIT = re.compile(r"\binterval [-+ ]*\d+ *[a-z]{1,2}\b", re.IGNORECASE)
+_POSTFIXES = (TokenType.ISNULL, TokenType.NOTNULL)
+_SIZED_TYPES = (TokenType.DECIMAL, TokenType.VARCHAR)
 _TYPES = {
     exp.DType.BOOLEAN: types.BOOLEAN,
     exp.DType.TINYINT: types.TINYINT,
@@ -44,6 +52,13 @@ _TYPES = {
 }
 
 
+class _QueriesOnly(Spark):
+    """Words that begin other statements, such as `show` and `comment`, also name columns."""
+
+    class Tokenizer(Spark.Tokenizer):
+        COMMANDS: ClassVar[set[TokenType]] = set()
+
+
 class _LiteralParser(SparkParser):
     """sqlglot rewrites calls for the sake of other dialects, which loses Spark's meaning.
 
@@ -51,6 +66,7 @@ class _LiteralParser(SparkParser):
     """
 
     STRICT_CAST = True
+    STATEMENT_PARSERS: ClassVar[dict[TokenType, Any]] = {}
     FUNCTIONS: ClassVar[dict[str, Any]] = {}
     EXTRACT_FUNCTIONS: ClassVar[dict[str, Any]] = {}
     FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
@@ -60,18 +76,29 @@ class _LiteralParser(SparkParser):
     NO_PAREN_FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
         name: SparkParser.NO_PAREN_FUNCTION_PARSERS[name] for name in ("CASE", "ANY")
     }
+    UNARY_PARSERS: ClassVar[dict[TokenType, Any]] = {
+        **SparkParser.UNARY_PARSERS,
+        TokenType.PLUS: lambda self: exp.Anonymous(
+            this="positive", expressions=[self._parse_unary()]
+        ),
+    }
+
+    def _parse_types(self, *arguments: bool, **options: bool) -> exp.Expr | None:
+        """A plain word is not looked up among other dialects' types."""
+        return super()._parse_types(*arguments, **options | {"allow_identifiers": False})
 
 
 def parse(sql: str) -> exp.Expr:
     """The tree of exactly one expression or statement."""
     if len(sql) > MAX_LENGTH:
         raise BindError(f"The SQL is longer than {MAX_LENGTH:,} characters.")
-    dialect = Spark()
+    dialect = _QueriesOnly()
     try:
         tokens = _with_suffixes(dialect.tokenize(sql))
         _check_tokens(tokens)
-        _forget_foreign_types(tokens)
-        trees = [tree for tree in _LiteralParser(dialect=dialect).parse(tokens, sql) if tree]
+        _unmark_keywords(tokens)
+        parser = _LiteralParser(dialect=dialect, max_nodes=_MAX_PARSED_NODES)
+        trees = [tree for tree in parser.parse(tokens, sql) if tree]
     except ParseError as error:
         near = error.errors[0]["highlight"] if error.errors else sql
         raise BindError(f"The SQL is not valid near '{near}'.") from None
@@ -143,10 +170,17 @@ def _with_suffixes(tokens: list[Token]) -> list[Token]:
     return kept
 
 
-def _forget_foreign_types(tokens: list[Token]) -> None:
-    """sqlglot knows every dialect's types. It would read NUMBER as a decimal without places."""
-    for token in tokens:
-        if token.token_type in SparkParser.TYPE_TOKENS and not _TYPE_WORDS.fullmatch(token.text):
+def _unmark_keywords(tokens: list[Token]) -> None:
+    """Make plain words of what sqlglot takes for keywords, where Spark does not.
+
+    It would read Oracle's NUMBER as a decimal without places, and parse `date(x)` first as a type
+    and then as a call, which doubles the work with each level.
+    """
+    for token, following in zip_longest(tokens, tokens[1:]):
+        kind = token.token_type
+        is_call = following and following.token_type == TokenType.L_PAREN
+        is_type = _TYPE_WORDS.fullmatch(token.text) and (kind in _SIZED_TYPES or not is_call)
+        if kind in _POSTFIXES or (kind in SparkParser.TYPE_TOKENS and not is_type):
             token.token_type = TokenType.VAR
 
 
@@ -160,7 +194,11 @@ def _check_tokens(tokens: list[Token]) -> None:
             raise BindError(f"The SQL is nested more than {MAX_NESTING} levels deep.")
         if token.token_type == TokenType.NUMBER and re.search(r"\d[+-]", token.text):
             raise BindError(f"Put spaces around the operator in '{token.text}'.")
-    # sqlglot lets some calls go unclosed.
-    kinds = [token.token_type for token in tokens]
-    if kinds.count(TokenType.L_PAREN) != kinds.count(TokenType.R_PAREN):
+    # sqlglot guesses what is missing, and takes the M of INTERVAL 1 M for minutes.
+    counts = Counter(token.token_type for token in tokens)
+    if counts[TokenType.L_PAREN] != counts[TokenType.R_PAREN]:
         raise BindError("The SQL is not valid: its parentheses do not pair up.")
+    if counts[TokenType.WHEN] != counts[TokenType.THEN]:
+        raise BindError("The SQL is not valid: each WHEN needs a THEN.")
+    if counts[TokenType.INTERVAL] and _SHORT_UNIT.search(" ".join(t.text for t in tokens)):
+        raise BindError("Spell out the unit of an INTERVAL, as in INTERVAL 2 HOURS.")

@@ -17,6 +17,8 @@ UNKNOWN = np.iinfo(np.int64).min
 # Years such as 1 and 9999 mean "never" and "not yet". They are no event's time.
 FIRST_INSTANT = micros(datetime(100, 1, 1, tzinfo=UTC))
 LAST_INSTANT = micros(datetime(9000, 1, 1, tzinfo=UTC))
+# The last day of 9999, in seconds. Told apart by size, it would pass for milliseconds in 1978.
+_END_OF_TIME = (253_402_214_400, 253_402_300_800)
 
 _WRITTEN_TIME = (
     r"^(?P<year>\d{4})[-/](?P<month>\d\d?)(?:[-/](?P<day>\d\d?)"
@@ -79,7 +81,7 @@ def _from_wall_clock(readings: Array, zone: tzinfo) -> Array:
 
 
 def _from_numbers(array: pa.Array, zone: tzinfo) -> Array:
-    """Seconds, milli-, micro- or nanoseconds, told apart by size; or a date such as 20260131."""
+    """Seconds, milli-, micro- or nanoseconds, told apart by size; or yyyyMMdd[HHmmss]."""
     whole = pa.types.is_integer(array.type)
     numbers = buffers.values_of(array).astype(np.int64) if whole else buffers.floats_of(array)
     size = np.abs(numbers.astype(np.float64))
@@ -91,12 +93,20 @@ def _from_numbers(array: pa.Array, zone: tzinfo) -> Array:
         )
         instants = np.where(size < 1e19, (scaled if whole else scaled.round()), 0).astype(np.int64)
     instants[~(size < 1e19)] = UNKNOWN
-    compact = (numbers >= 1900_01_01) & (numbers <= 2999_12_31)
-    if compact.any():
-        digits = numbers[compact].astype(np.int64)
-        days, real = _days(digits // 10_000, digits // 100 % 100, digits % 100)
-        instants[compact] = np.where(real, _from_wall_clock(days * DAY, zone), UNKNOWN)
+    for unit in (1, 1_000, 1_000_000):
+        instants[(size >= _END_OF_TIME[0] * unit) & (size <= _END_OF_TIME[1] * unit)] = UNKNOWN
+    for scale in (1, 1_00_00_00):
+        compact = (numbers >= 1900_01_01 * scale) & (numbers < 3000_00_00 * scale)
+        if compact.any():
+            digits = numbers[compact].astype(np.int64) * (1_00_00_00 // scale)
+            instants[compact] = _from_digits(digits, zone)
     return instants
+
+
+def _from_digits(digits: Array, zone: tzinfo) -> Array:
+    month, day, hour, minute, second = (digits // 100**place % 100 for place in range(4, -1, -1))
+    readings, real = _readings(digits // 100**5, month, day, hour, minute, second)
+    return np.where(real, _from_wall_clock(readings, zone), UNKNOWN)
 
 
 def _from_text(texts: pa.Array, zone: tzinfo) -> Array:
@@ -126,22 +136,24 @@ def _from_written(texts: pa.Array, zone: tzinfo) -> Array:
             pc.if_else(pc.equal(text(name), ""), absent, text(name)).cast(type_)
         )
 
-    days, real = _days(number("year"), number("month"), number("day", "1"))
-    hour, minute, second = number("hour"), number("minute"), number("second")
-    fraction = np.floor(number("fraction", type_=pa.float64()) * 1e6 + 1e-4).astype(np.int64)
-    readings = days * DAY + hour * HOUR + minute * MINUTE + second * 1_000_000 + fraction
+    clock = number("hour"), number("minute"), number("second")
+    readings, real = _readings(number("year"), number("month"), number("day", "1"), *clock)
+    readings += np.floor(number("fraction", type_=pa.float64()) * 1e6 + 1e-4).astype(np.int64)
     sign = np.where(buffers.bits_of(pc.equal(text("sign"), "-")), -1, 1)
     instants = np.where(
         buffers.bits_of(pc.equal(text("zone"), "")),
         _from_wall_clock(readings, zone),
         readings - sign * (number("hours") * HOUR + number("minutes") * MINUTE),
     )
-    return np.where(real & (hour < 24) & (minute < 60) & (second < 60), instants, UNKNOWN)
+    return np.where(real, instants, UNKNOWN)
 
 
-def _days(year: Array, month: Array, day: Array) -> tuple[Array, Array]:
-    """Days since the epoch, and whether the calendar has such a date."""
+def _readings(
+    year: Array, month: Array, day: Array, hour: Array, minute: Array, second: Array
+) -> tuple[Array, Array]:
+    """Microseconds on a wall clock, and whether the calendar and the clock have such a time."""
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     dates = months.astype("datetime64[D]") + (day - 1)
     real = (month >= 1) & (month <= 12) & (dates.astype("datetime64[M]") == months)
-    return dates.astype(np.int64), real
+    time = hour * HOUR + minute * MINUTE + second * 1_000_000
+    return dates.astype(np.int64) * DAY + time, real & (hour < 24) & (minute < 60) & (second < 60)

@@ -111,6 +111,6 @@ def test_every_case_has_a_recorded_answer():
 def test_every_allowed_function_was_put_to_spark():
     answered = " ".join(case["sql"].lower() for case in RECORDED if "values" in case)
     allowed = {*catalog.SCALARS, *catalog.AGGREGATES, *catalog.SYNONYMS}
-    # These have no fixed answer, and iff is Databricks' own name for if.
-    untried = {"current_date", "current_timestamp", "now", "iff", "regexp"}
+    # These have no fixed answer, or were tried under another name: if, rlike and the sign +.
+    untried = {"current_date", "current_timestamp", "now", "iff", "regexp", "positive"}
     assert allowed - set(re.findall(r"(\w+)\(", answered)) == untried

@@ -107,6 +107,7 @@ FUNCTIONS: dict[str, Function] = {
     "nanvl": _nanvl,
     "pi": formula(literal(math.pi), DOUBLE),
     "pmod": _pmod,
+    "positive": lambda call: call.number(*call.take(ANY)),
     # Unlike C, Java makes no exception for a base of 1.
     "pow": formula(
         "CASE WHEN abs({0}) = 1 AND NOT isfinite({1}) THEN 'NaN' ELSE pow({0}, {1}) END",

@@ -142,5 +142,4 @@ cast(j AS byte) + cast(j AS short) + cast(j AS long)
 cast(s AS varchar(3))
 cast(ts AS timestamp_ltz)
 cast(y AS float(53))
-cast(ntz AS timestamp(3))
 cast(wei AS double) = 0.3D

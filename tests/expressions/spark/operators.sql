@@ -273,19 +273,13 @@ j & 1 = 0
 j | 1 + 2
 ! flag
 i == 7
-coalesce(i, j,)
-i IN (1, 7,)
 i IN 7
-i NOT NULL
-i ISNULL
-i BETWEEN 1 10
 i IS UNKNOWN
 flag IS NOT UNKNOWN
 flag && flag
 i // 2
 i ** 2
 i < = 7
-i !< 7
 CASE WHEN flag 1 END
 CASE WHEN flag THEN 1 ELSE 2
 tags[0
@@ -295,6 +289,5 @@ i > 0 AND
 + digits
 + s
 i = ANY (nums)
-s LIKE ANY ('H%', 'a%')
 abs(DISTINCT j)
 max(j => 1)

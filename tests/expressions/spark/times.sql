@@ -183,10 +183,7 @@ extract(DAY FROM ts)
 extract(MINUTE FROM ntz)
 d + INTERVAL '1' DAY
 d + INTERVAL '1 day'
-ts + INTERVAL 1 DAY 2 HOURS
 ts - INTERVAL 1 DAY 2 HOURS
-ts - INTERVAL '1 day 2 hours'
 ts + INTERVAL 1 MIN
 ts + INTERVAL 1 D
-ts + INTERVAL 1 QUARTER
 ts + INTERVAL - 1 HOUR

@@ -1,4 +1,4 @@
--- Spark answers these. DuckDB would answer differently, so we refuse them.
+-- Spark answers these. We could not answer alike, so we refuse them.
 s RLIKE '\\bWorld\\b'
 regexp_replace(s, '\\b\\w', '_')
 substring_index('aaa', 'aa', -1)
@@ -18,3 +18,7 @@ i ^ j
 transform(nums, n -> n + 1)
 sum(i) OVER ()
 s COLLATE UTF8_LCASE = 'hello world'
+i ISNULL
+i !< 7
+s LIKE ANY ('H%', 'a%')
+ts - INTERVAL '1 day 2 hours'
