@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from random import uniform
 
 from reconciler.app.workspace import Workspace
-from reconciler.model.errors import ConflictError, did_you_mean
+from reconciler.model.errors import ConflictError, ReconcilerError, did_you_mean
 from reconciler.notify.messages import DeliveryError, Message, NotAllowedError, UndeliverableError
 from reconciler.store import audit, locks, outbox, resources
 from reconciler.store.database import Session
@@ -108,6 +108,16 @@ def _note_failure(
 
 
 def _send(workspace: Workspace, destination: str, message: Message) -> None:
+    try:
+        _hand_over(workspace, destination, message)
+    except ReconcilerError:
+        raise
+    except Exception as error:
+        # It must back off like any other failure. Its text may quote a URL.
+        raise DeliveryError(f"Sending raised {type(error).__name__}.") from None
+
+
+def _hand_over(workspace: Workspace, destination: str, message: Message) -> None:
     from reconciler.notify import templates
 
     message = templates.worded(message)

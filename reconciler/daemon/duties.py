@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 #: So that firings stay punctual while a large apply is being taken in.
 SPECS_PER_STEP = 100
 DELIVERY_THREADS = 16
+#: All addresses share one server, which may hang, and which limits its connections.
+MAIL_THREADS = 3
 KEEP_RUNS_FOR = timedelta(days=30)
 KEEP_RUNS_AT_LEAST = 100
 KEEP_RUNS_AT_MOST = 10_000
@@ -74,6 +76,7 @@ class Courier:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._threads = ThreadPoolExecutor(DELIVERY_THREADS, "deliver")
+        self._mail_threads = ThreadPoolExecutor(MAIL_THREADS, "mail")
         self._rounds: dict[str, Future[None]] = {}
 
     def step(self) -> None:
@@ -85,8 +88,10 @@ class Courier:
         with self._workspace.database.read() as session:
             due = outbox.destinations(session, due_by=datetime.now(UTC))
         for destination in set(due) - self._rounds.keys():
-            round_ = self._threads.submit(delivery.drain, self._workspace, destination)
+            threads = self._mail_threads if destination.startswith("email:") else self._threads
+            round_ = threads.submit(delivery.drain, self._workspace, destination)
             self._rounds[destination] = round_
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        for threads in (self._threads, self._mail_threads):
+            threads.shutdown(wait=False, cancel_futures=True)

@@ -9,7 +9,7 @@ import time
 from functools import partial
 
 import uvicorn
-from prometheus_client import ProcessCollector, disable_created_metrics
+from prometheus_client import ProcessCollector
 
 from reconciler.app import tokens
 from reconciler.app.api import Reconciler
@@ -41,7 +41,6 @@ def run(
 
     listener = _listen(host, port)
     state = reconciler.database.label
-    disable_created_metrics()
     health = Health()
     ProcessCollector(registry=health.registry)
     config = uvicorn.Config(
@@ -92,12 +91,15 @@ def run(
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "No such host"
         raise ReconcilerError(
             f"Cannot listen on {host}:{port}: {cause}. Choose another address with --listen."
         ) from None
+    # asyncio does this only for sockets of its own, and without it each response waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _url(listener: socket.socket) -> str:

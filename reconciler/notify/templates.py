@@ -21,7 +21,7 @@ def worded(message: Message) -> Message:
         variables = message.context | {"title": title, "body": body}
         try:
             texts = isolation.call(f"{__name__}:render", [templates, variables], TIMEOUT_SECONDS)
-        except isolation.IsolatedCallError as error:
+        except (isolation.IsolatedCallError, OSError) as error:
             body += f"\n\nThe template for this message failed. {error}"
         else:
             title, body = texts[0] or title, texts[1] or body

@@ -2,14 +2,13 @@
 
 import shlex
 
-from tests.docs.test_spec_pages import blocks
-
 from tests.cli.running import invoke
+from tests.docs.pages import DOCS, blocks
 
 
 def test_the_pages_can_be_followed(project, webhook):
     project.write("orders", {"id": [1, None]})
-    shown = blocks("alerts.md") + blocks("daemon.md")
+    shown = blocks(DOCS / "alerts.md") + blocks(DOCS / "daemon.md")
     (spec,) = (text for language, text in shown if language == "yaml")
     (project.specs / "orders.yaml").write_text(spec)
     commands = [line for language, text in shown if language == "sh" for line in text.splitlines()]

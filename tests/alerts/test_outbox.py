@@ -3,7 +3,10 @@
 import pytest
 
 from reconciler.app import transitions
+from reconciler.daemon import duties
+from reconciler.notify import services
 from tests.cli.running import invoke
+from tests.daemons import until
 from tests.sinks import SECRET, Webhook
 from tests.turns import HOOK, declare_channels
 
@@ -53,6 +56,38 @@ def test_a_clock_that_jumps_loses_no_message(orders, webhook, clock, turns):
     webhook.recover()
     turns.deliver()
     assert orders.news() == ["[RED] orders: a"]
+
+
+def test_a_fault_in_sending_backs_off_like_a_refusal(project, orders, turns, monkeypatch):
+    def broken(url, _message):
+        raise RuntimeError(url)
+
+    monkeypatch.setattr(services, "send_to_channel", broken)
+    orders.declare()
+    orders.refresh(a=2)
+    assert turns.unsent() == 1
+    assert project.api.audit(action="failed")[0].summary.endswith("Sending raised RuntimeError.")
+
+
+def test_a_mail_server_that_hangs_delays_no_channel(
+    project, orders, webhook, smtp, turns, monkeypatch
+):
+    monkeypatch.setenv("RECONCILER_SMTP_URL", f"{smtp.url}&cto=600")
+    monkeypatch.setattr(services, "TIMEOUT_SECONDS", 600)
+    monkeypatch.setattr(duties, "DELIVERY_THREADS", 1)
+    team = {"email_addresses": [f"user{number}@example.com" for number in range(4)]}
+    orders.declare(notifications={"on_success": team, "on_alert": HOOK})
+    courier = duties.Courier(project.api)
+    smtp.hang()
+    turns.notice()
+    turns.work()
+    until(lambda: courier.step() or smtp.attempts >= duties.MAIL_THREADS)
+    orders.write(a=2)
+    project.api.refresh("orders", wait=False)
+    turns.work()
+    until(lambda: courier.step() or webhook.messages)
+    smtp.recover()
+    until(lambda: courier.step() or len(smtp.messages) == 8)
 
 
 def test_a_message_is_part_of_its_events_transaction(project, orders, turns):

@@ -64,7 +64,8 @@ def test_commits_and_requests_run_on_a_reused_worker(project, daemon, webhook, s
 
     history = [(each.trigger, each.rows_read) for each in project.api.refreshes("busy")]
     assert history == [("MANUAL", 0), ("DATA_CHANGE", 1), ("DATA_CHANGE", 2)]
-    assert worker_of(project, first) == worker_of(project, last) != daemon.process.pid
+    assert worker_of(project, first) == worker_of(project, last)
+    assert worker_of(project, last).ppid() == daemon.process.pid
     said = ["busy: refresh started", "busy: refresh succeeded"] * 3
     assert heard(daemon, webhook, "busy", 6) == said
 
@@ -87,7 +88,7 @@ def test_a_stuck_run_delays_no_other_and_can_be_canceled(project, daemon, start)
     assert "already ended" in invoke(project, "refreshes", "cancel", running.refresh_id).err
 
 
-def test_a_timeout_ends_the_worker_and_is_a_failure(project, daemon, webhook, start):
+def test_a_timeout_is_a_failure_and_frees_the_worker(project, daemon, webhook, start):
     project.write("slow", {"id": [1]})
     with hanging(project, "slow"):
         failed = start("slow", "FAILED", timeout="1 second", retries=0)

@@ -233,6 +233,14 @@ def test_retries_back_off_and_a_failed_monitor_is_revisited(project, orders, clo
     assert project.api.alerts() == []
 
 
+def test_an_edit_ends_the_wait_for_a_retry(project, orders, turns):
+    fields = {"retry_delay": "1 hour", "min_interval": "0 seconds"}
+    orders(**fields)
+    (project.lake / "orders").rename(project.lake / "away")
+    assert [each.attempt for each in turns.take()] == [1]
+    assert [each.attempt for each in orders(**fields, owner="sales")] == [2]
+
+
 def test_two_daemons_queue_each_cause_once(project_on_each_state, orders, clock, turns, project):
     orders(schedule=HOURLY, on_commit=True, output_schema_name=str(project.lake / "out"))
     project.write("orders", {"id": [3]})

@@ -1,14 +1,17 @@
 """The watcher and the rescan, each without the other to fall back on."""
 
+import json
 import shutil
 
 import psutil
 import pytest
 
+from reconciler.app import spec_errors
 from reconciler.daemon import reconciling
 from reconciler.daemon.watching import Watcher
 from reconciler.server.health import Health
 from tests.daemons import until
+from tests.turns import HOOK, declare_channels
 
 
 def quieten(watcher):
@@ -85,6 +88,25 @@ def test_a_delete_needs_two_matching_scans(project, deaf_keeper, monkeypatch, em
     until(lambda: deaf_keeper.step() or scans)
     assert len(project.api.list()) == 2
     until(lambda: deaf_keeper.step() or len(project.api.list()) == 1)
+
+
+def test_a_spec_error_is_news_once_whoever_finds_it(project, webhook, turns):
+    declare_channels(project, hook=webhook.url)
+    (project.specs / "errors.json").write_text(
+        json.dumps({"notifications": {"on_spec_error": HOOK}})
+    )
+    project.api.apply()
+    for problems in (
+        ["a.yaml:2: Bad."],
+        ["a.yaml:2: Bad."],
+        ["a.yaml:9: Bad."],
+        ["b.yaml:1: No."],
+        [],
+    ):
+        spec_errors.report(project.api, problems)
+    turns.deliver()
+    first_lines = [each["message"].splitlines()[0] for each in webhook.messages]
+    assert first_lines == ["a.yaml:2: Bad.", "b.yaml:1: No.", "The monitors match the specs."]
 
 
 def test_one_daemon_applies_for_all(project, deaf_keeper):
