@@ -1,6 +1,7 @@
 """check, ack and suggest."""
 
 from datetime import datetime
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import click
@@ -120,7 +121,7 @@ def _print_check(check: "Check") -> None:
         if result.status != "pass":
             output.echo(f"\n{result.rule}: {output.printable(result.explanation)}")
         if result.samples:
-            output.print_table(list(result.samples[0]), [list(r.values()) for r in result.samples])
+            _print_samples(result)
 
     table = f"{check.monitor} at version {check.table_version}"
     if check.blocked:
@@ -131,6 +132,15 @@ def _print_check(check: "Check") -> None:
         output.echo(f"\nPassed: {table}.", colour="green", bold=True)
     if any(result.needs_ack for result in check.results):
         output.echo(f'Once that is dealt with: reconciler ack {check.monitor} --reason "..."')
+
+
+def _print_samples(result: "RuleResult") -> None:
+    """Numbers keep their digits as they are, so that an id can be searched for."""
+    rows = [
+        [Decimal(repr(value)) if type(value) in (int, float) else value for value in row.values()]
+        for row in result.samples
+    ]
+    output.print_table(list(result.samples[0]), rows)
 
 
 def _value(result: "RuleResult") -> str | None:

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from reconciler.model.base import Many, Spec
-from reconciler.model.conditions import ConditionField, LimitField, written_as_text
+from reconciler.model.conditions import ConditionField, Limit, LimitField, written_as_text
 from reconciler.model.durations import format_duration, parse_duration
 
 MAX_REACH = timedelta(days=400)
@@ -132,8 +132,7 @@ class Anomaly(Spec):
         None, gt=0, le=1000, description="Orange beyond this many standard deviations."
     )
     min_deviation: LimitField = Field(
-        "10%",  # type: ignore[assignment]
-        validate_default=True,
+        Limit.parse("10%"),
         description="Smaller departures pass: a percentage of the forecast, or an amount.",
     )
     direction: Direction = Field("both", description="The departures that count.")

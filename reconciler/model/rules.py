@@ -206,7 +206,8 @@ class RuleSpec(Spec):
             )
         metric = self.definition
         if not metric.takes.allows(len(self.column_names)):
-            raise ValueError(f"{metric.name} takes {metric.takes.value}.")
+            lack = "" if self.column_names else "needs a column. It "
+            raise ValueError(f"{metric.name} {lack}takes {metric.takes.value}.")
         others = [setting for setting in _SETTINGS if setting != metric.setting]
         self._refuse(others, f"does not go with {metric.name}")
         if metric.setting not in (None, "required") and not self._has(metric.setting):
@@ -251,11 +252,11 @@ class RuleSpec(Spec):
             for limit in condition.limits:
                 self._check_unit(limit, relative=False)
         moves = [self.change.orange, self.change.red] if self.change else []
-        for move in filter(None, [*moves, self.anomaly and self.anomaly.min_deviation]):
+        for move in filter(None, [*moves, self.anomaly.min_deviation if self.anomaly else None]):
             self._check_unit(move, relative=True)
 
     def _check_unit(self, limit: Limit, relative: bool) -> None:
-        allowed = {self.unit} if self.unit is Unit.SECONDS else {self.unit, Unit.NONE}
+        allowed: set[Unit] = {self.unit} if self.unit is Unit.SECONDS else {self.unit, Unit.NONE}
         if self.metric in METRICS:
             may_be_a_share = self.definition.offence or self.metric in ("avg", "custom_sql")
         else:

@@ -40,7 +40,7 @@ def _one_percent(rule: RuleSpec, rows: int | None) -> Fraction:
 def _allowed(
     condition: Condition, percent: Fraction, describes_good: bool
 ) -> tuple[float | None, float | None]:
-    limits = [float(min(max(limit.value(percent), -1e308), 1e308)) for limit in condition.limits]
+    limits = [float(limit.value(percent)) for limit in condition.limits]
     if condition.operator[0] in "<>":
         is_ceiling = (condition.operator[0] == "<") == describes_good
         return (None, limits[0]) if is_ceiling else (limits[0], None)

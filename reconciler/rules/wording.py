@@ -14,12 +14,13 @@ _LONGEST_AGE = 10**11
 
 def amount(value: Fraction | float, unit: Unit) -> str:
     """Rounded for reading. Whole numbers keep every digit."""
-    if unit is Unit.SECONDS and abs(value) < _LONGEST_AGE:
-        seconds = round(abs(value))
+    size = -value if value < 0 else value
+    if unit is Unit.SECONDS and size < _LONGEST_AGE:
+        seconds = round(size)
         precision = 3600 if seconds >= 86_400 else 60 if seconds >= 3600 else 1
         span = format_duration(timedelta(seconds=seconds - seconds % precision))
         return f"-{span}" if value < 0 and seconds else span
-    if abs(value) < 10**40 and (value == int(value) or abs(value) >= 100_000):
+    if size < 10**40 and (value == int(value) or size >= 100_000):
         digits = f"{round(value):,}"
     else:
         digits = f"{float(value):,.6g}"

@@ -94,11 +94,12 @@ def earlier(
     ours = (*_of(monitor_id, rule), col(Row.series) == series)
     older = select(Row.at).where(*ours, Row.at < since).distinct().order_by(col(Row.at).desc())
     first = min(session.exec(older.limit(at_least)), default=since)
-    columns = (Row.slot, Row.group_name, Row.at, Row.value, Row.status, Row.is_baseline)
-    query = sa.select(*map(col, columns)).where(*ours, col(Row.at) >= first)
+    subject = col(Row.slot), col(Row.group_name), col(Row.at)
+    verdict = col(Row.value), col(Row.status), col(Row.is_baseline)
+    query = sa.select(*subject, *verdict).where(*ours, col(Row.at) >= first)
     found = session.connection().execute(query.order_by(col(Row.at), col(Row.id)))
     return [
-        Earlier(slot, group, at, value and Fraction(value), Status(status), is_baseline)
+        Earlier(slot, group, at, Fraction(value) if value else None, Status(status), is_baseline)
         for slot, group, at, value, status, is_baseline in found
     ]
 
@@ -189,8 +190,7 @@ def _fields(monitor_id: int, entry: Entry) -> dict[str, Any]:
         "rule": result.rule,
         "series": entry.series,
         "slot": entry.slot,
-        # PostgreSQL cannot store the one character.
-        "group_name": (result.group or "").replace("\0", "\\0"),
+        "group_name": result.group or "",
         "bucket": entry.slot if is_periodic else result.at.strftime(period),
         "at": result.at,
         "judged_at": result.judged_at,

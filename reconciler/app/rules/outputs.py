@@ -144,7 +144,9 @@ class Quarantine(_Journal):
         super().__init__(location, "quarantine", memory)
         self._source, self._now = source, now
         self._held: list[pa.RecordBatch] = []
-        self._followed = set(memory.checkpoints)
+        self._copied_before: dict[str, set[tuple[object, ...]]] = {
+            rule: set() for rule in memory.checkpoints
+        }
 
     @cached_property
     def _schema(self) -> pa.Schema:
@@ -158,16 +160,13 @@ class Quarantine(_Journal):
 
     def has(self, rule: RuleSpec, commit: Commit) -> bool:
         """A rule that starts over, as after a lost state, may have copied these rows before."""
-        is_followed = rule.name in self._followed
-        return not is_followed and (rule.name, commit.version, commit.timestamp) in self._copied
-
-    @cached_property
-    def _copied(self) -> set[tuple[str, int, datetime]]:
-        self.catch_up()
-        key = _STAMP.names[:3]
-        rows = self._table.read(key)
-        distinct = rows.group_by(key).aggregate([]) if rows.num_rows else rows
-        return set(zip(*(distinct[name].to_pylist() for name in key), strict=True))
+        if rule.name not in self._copied_before:
+            self.catch_up()
+            key = ["_source_version", "_committed_at"]
+            rows = self._table.read(key, equal={"_rule": rule.name})
+            commits = rows.group_by(key).aggregate([]).to_pylist() if rows.num_rows else []
+            self._copied_before[rule.name] = {tuple(row.values()) for row in commits}
+        return (commit.version, commit.timestamp) in self._copied_before[rule.name]
 
     def add(self, rule: RuleSpec, commit: Commit, rows: pa.RecordBatch) -> None:
         retention = rule.quarantine_retention

@@ -69,7 +69,8 @@ def _case(occasion: Occasion, bound: BoundRule) -> _Case:
     rule, table = bound.rule, occasion.table
     facts: dict[str, Fraction | None] = {"now": seconds(table.now)}
     if "newest" in rule.definition.needs and not bound.key:
-        facts["newest"] = occasion.last_change and seconds(occasion.last_change.timestamp)
+        change = occasion.last_change
+        facts["newest"] = seconds(change.timestamp) if change else None
     gauge = Gauge(bound, bound.selection(occasion.at), facts)
     partition = rule.partition.label(occasion.at, table.zone) if rule.partition else None
     compares = rule.moves_on and (rule.change or rule.anomaly)

@@ -12,6 +12,7 @@ from reconciler.app.rules.history import digest
 from reconciler.app.rules.occasion import UNBINDABLE, Occasion, decide, number
 from reconciler.engine.binding import bind
 from reconciler.engine.rules.readings import Reading
+from reconciler.engine.rules.selections import group_name
 from reconciler.engine.rules.windows import WHOLE, Cell, MetricRows, Slice, WindowRule
 from reconciler.metrics.windows import micros, moment
 from reconciler.model.rule_judgements import Status
@@ -192,4 +193,4 @@ class _WindowJudge:
 
 def _label(part: Slice) -> str | None:
     key, value = part
-    return None if key is None else f"{key}={'(null)' if value is None else value}"
+    return None if key is None else group_name([(key, value)])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -72,8 +73,8 @@ class Numbers:
             values = buffers.values_of(array)
         return cls(values if present is None else values[present], unit)
 
-    def exact(self, value: object) -> Fraction:
-        return Fraction(value.item() if isinstance(value, np.generic) else value) * self.unit  # type: ignore[arg-type]
+    def exact(self, value: np.number | int) -> Fraction:
+        return exactly(value) * self.unit
 
 
 class Frame:
@@ -110,9 +111,13 @@ class Frame:
         keys = [self.values(operand) for operand in operands]
         codes, count = group_codes(keys)
         order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")
-        for rows in np.split(order, np.cumsum(np.bincount(codes))[:-1]):
-            values = tuple(key[int(rows[0])].as_py() for key in keys)
-            yield values, self if count == 1 else _Group(self, rows)
+        edges = np.concatenate([[0], np.cumsum(np.bincount(codes))])
+        firsts = (buffers.decoded(key.take(order[edges[:-1]])).to_pylist() for key in keys)
+        positions = pa.array(order)
+        for values, (start, stop) in zip(
+            zip(*firsts, strict=True), pairwise(edges.tolist()), strict=True
+        ):
+            yield values, self if count == 1 else _Group(self, positions[start:stop])
 
     def _evaluate(self, operand: Operand) -> pa.Array:
         return operand.evaluate(self)
@@ -121,15 +126,19 @@ class Frame:
 class _Group(Frame):
     """Operands are computed once for the whole batch, and not once for each of its groups."""
 
-    def __init__(self, whole: Frame, rows: Array) -> None:
+    def __init__(self, whole: Frame, rows: pa.Array) -> None:
         super().__init__(whole.batch.select([]).slice(0, len(rows)))
-        self._whole, self._positions = whole, pa.array(rows)
+        self._whole, self._positions = whole, rows
 
     def first(self, count: int) -> pa.RecordBatch:
         return self._whole.batch.take(self._positions[:count])
 
     def _evaluate(self, operand: Operand) -> pa.Array:
         return self._whole.values(operand).take(self._positions)
+
+
+def exactly(value: np.number | int) -> Fraction:
+    return Fraction(int(value) if isinstance(value, np.integer | int) else float(value))
 
 
 def finite(array: pa.Array) -> Array | None:

@@ -163,7 +163,7 @@ class Products(Mergeable):
         spread, shared = (xx - x * x / count) * (yy - y * y / count), xy - x * y / count
         if spread <= 0:
             return None
-        size = Fraction(repr(math.sqrt(min(shared * shared / spread, 1))))
+        size = Fraction(repr(math.sqrt(min(shared * shared / spread, Fraction(1)))))
         return size if shared > 0 else -size
 
 

@@ -1,5 +1,6 @@
 """From the measures that a metric needs to its value."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -33,7 +34,8 @@ from reconciler.engine.rules.tallies import (
 from reconciler.model.rule_metrics import Takes
 
 _ZERO = Fraction(0)
-_LARGEST_DOUBLE = Fraction(np.finfo(np.float64).max)
+_LARGEST_DOUBLE = Fraction(sys.float_info.max)
+_LARGEST_SINGLE = Fraction(float(np.finfo(np.float32).max))
 
 
 @dataclass(frozen=True)
@@ -154,7 +156,7 @@ class Gauge:
             return Reading(metric.when_empty, rows, is_empty=True)
         if None in arguments:
             return Reading(None, rows)
-        if any(abs(argument or 0) > _LARGEST_DOUBLE for argument in arguments):
+        if any(abs(argument or _ZERO) > _LARGEST_DOUBLE for argument in arguments):
             return Reading(error="A value is too large to calculate with.")
         value = metric.formula(*arguments)
         return Reading(None if value is None else self._in_own_type(value), rows, ignored or None)
@@ -164,7 +166,7 @@ class Gauge:
         key = self.bound.key
         if self.bound.rule.definition.takes is not Takes.NUMBER:
             return value
-        if key[0].type == pa.float32() and abs(value) <= np.finfo(np.float32).max.item():
+        if key[0].type == pa.float32() and abs(value) <= _LARGEST_SINGLE:
             single = np.float32(float(value))
             if float(single) == value:
                 return Fraction(str(single))

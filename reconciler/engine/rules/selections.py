@@ -1,6 +1,6 @@
 """Which rows a measure is taken of, and which files can hold them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -88,8 +88,7 @@ class Selection:
         for count, (values, group) in enumerate(frame.groups(operands)):
             if count >= MAX_GROUPS:
                 raise TooManyGroupsError
-            pairs = zip(names, values, strict=True)
-            yield ", ".join(f"{name}={_text(value)}" for name, value in pairs), group
+            yield group_name(zip(names, values, strict=True)), group
 
     def files(self, snapshot: Snapshot) -> Array:
         """True for each file that may hold selected rows."""
@@ -110,6 +109,10 @@ class Selection:
         return not self.groups and set(self.columns) <= set(snapshot.partition_columns)
 
 
+def group_name(values: Iterable[tuple[str, object]]) -> str:
+    return ", ".join(f"{name}={_text(value)}" for name, value in values)
+
+
 def _is_by_partition(condition: Operand, snapshot: Snapshot) -> bool:
     return set(condition.columns) <= set(snapshot.partition_columns)
 
@@ -119,4 +122,5 @@ def _text(value: object) -> str:
         return "(null)"
     if isinstance(value, bool):
         return str(value).lower()
-    return str(value + 0.0 if isinstance(value, float) else value)
+    # PostgreSQL cannot store the one character.
+    return str(value + 0.0 if isinstance(value, float) else value).replace("\0", "\\0")

@@ -15,7 +15,7 @@ TASK_BYTES = 32 << 20
 TASK_ROWS = 1 << 20
 TASK_FILES = 256
 _BATCH_ROWS = 1 << 16
-_BATCH_BYTES = 12 << 20
+_BATCH_BYTES = 24 << 20
 _NEW_ROWS = ("insert", "update_postimage")
 
 

@@ -115,6 +115,11 @@ class Run:
             counts[np.searchsorted(whole.values, some[again])] += times[again] - 1
         return cls(whole.values, counts)
 
+    @property
+    def size(self) -> int:
+        """The number of values, repeats included."""
+        return len(self.values) if self.counts is None else int(self.counts.sum())
+
     def weights(self) -> Array:
         return np.ones(len(self.values), np.int64) if self.counts is None else self.counts
 

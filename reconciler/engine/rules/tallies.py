@@ -11,14 +11,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reconciler.engine.rules.frames import Column, Frame, comparable, group_codes
+from reconciler.engine.rules.frames import Column, Frame, comparable, exactly, group_codes
 from reconciler.engine.rules.measures import Measure, State
 from reconciler.engine.rules.row_tests import Missing
 from reconciler.engine.rules.spill import Run, Scratch, SortedRuns, Spool
@@ -112,9 +112,8 @@ class NumberTally:
         run, not_finite = found
         self._runs.add(run)
         self._not_finite += not_finite
-        self._finite += len(run.values) if run.counts is None else int(run.counts.sum())
+        self._finite += run.size
 
-    @cached_property
     def spectrum(self) -> Spectrum:
         spectrum = Counter(self._not_finite.values())
         for run in self._runs:
@@ -125,10 +124,9 @@ class NumberTally:
         """The lowest value with at least `share` of the values at or below it."""
         rank = max(math.ceil(share * self._finite), 1)
         for run in self._runs:
-            reached = np.cumsum(run.weights())
-            if len(reached) and reached[-1] >= rank:
-                return run.values[np.searchsorted(reached, rank)]
-            rank -= int(reached[-1]) if len(reached) else 0
+            if run.size >= rank:
+                return run.values[np.searchsorted(np.cumsum(run.weights()), rank)]
+            rank -= run.size
         return None
 
 
@@ -143,7 +141,6 @@ class KeyTally:
             self.keys.add(found[0])
             self._hashes.add(found[1])
 
-    @cached_property
     def spectrum(self) -> Spectrum:
         if all(run.counts is None for run in self._hashes):
             counts: Iterator[Array] = (buffers.values_of(batch["n"]) for batch in self.keys)
@@ -180,7 +177,7 @@ class Distinct(Tallied):
     """Its state is a spectrum, pair after pair."""
 
     def finish(self, tally: NumberTally | KeyTally) -> State:
-        return _as_state(tally.spectrum)
+        return _as_state(tally.spectrum())
 
     def merge(self, first: State, second: State) -> State:
         """Only for sets of rows that share no key."""
@@ -209,11 +206,15 @@ class Quantile(Tallied):
             return ()
         kind = self.collector.key[0].type
         unit = Fraction(10) ** -kind.scale if pa.types.is_decimal(kind) else 1
-        return (Fraction(value.item() if isinstance(value, np.generic) else value) * unit,)
+        return (exactly(value) * unit,)
 
 
 def _counted(keys: list[pa.Array], weights: Array | None) -> tuple[list[pa.Array], Array]:
-    """Each distinct key once, with the number or the total weight of its rows."""
+    """Each distinct key once, with the number or weight of its rows. No key is entirely null."""
+    if len(keys) == 1 and pa.types.is_dictionary(keys[0].type):
+        by_entry = np.bincount(buffers.values_of(keys[0].indices), weights).astype(np.int64)
+        used = np.flatnonzero(by_entry)
+        return [keys[0].dictionary.take(used)], by_entry[used]
     codes, count = group_codes(keys)
     a_row_of_each = np.empty(count, np.int64)
     a_row_of_each[codes] = np.arange(len(codes))

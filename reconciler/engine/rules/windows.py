@@ -70,7 +70,7 @@ class WindowRule:
             raise BindError(f"{rule.metric} is not a drift metric.", ("drift_type",))
         if rule.drift_type == "baseline" and not table.spec.baseline_table_name:
             raise BindError("The monitor has no baseline_table_name.", ("drift_type",))
-        self.windows = self.granularity and Windows(self.granularity, table.zone)
+        self.windows = Windows(self.granularity, table.zone) if self.granularity else None
 
     @property
     def counts_rows(self) -> bool:
@@ -129,7 +129,8 @@ class WindowRule:
         if model_id := self._binding.layout.model_id:
             equal[model_id] = self.rule.model or ALL_MODELS
         wanted = ["window", "slice_key", "slice_value", path[0]]
-        rows = metrics.rows(drift, self.granularity and str(self.granularity), wanted, **equal)
+        granularity = str(self.granularity) if self.granularity else None
+        rows = metrics.rows(drift, granularity, wanted, **equal)
         if not rows.num_rows:
             return
         values = rows[path[0]]
