@@ -23,8 +23,11 @@ MAX_RANKED_CLASSES = 100
 """ROC AUC needs a distribution for each pair of classes, so it is left out beyond this."""
 
 _EPSILON = np.finfo(np.float64).eps
-_TRUTHS = {"true": "1", "false": "0"}
-_BOOLEANS = {Decimal(number): truth for truth, number in _TRUTHS.items()}
+# The words that Spark casts to a boolean.
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(
+    ("false", "f", "no", "n"), "0"
+)
+_BOOLEANS = {Decimal(0): "false", Decimal(1): "true"}
 
 
 class Spelling(Enum):

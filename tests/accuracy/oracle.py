@@ -68,8 +68,14 @@ class Sample:
         return np.sort(self.numbers[np.isfinite(self.numbers)])
 
     @cached_property
+    def weighted(self):
+        """The finite values, once each, and how often they occur."""
+        return np.unique(self.finite, return_counts=True)
+
+    @cached_property
     def items(self):
-        return Counter(self.array.cast(pa.string()).to_pylist())
+        texts, counts = self.array.cast(pa.string()).value_counts().flatten()
+        return Counter(dict(zip(texts.to_pylist(), counts.to_pylist(), strict=True)))
 
     @cached_property
     def distinct(self):
@@ -85,8 +91,8 @@ class Sample:
 
     def quantiles(self, steps):
         """The least values that reach each share of the rows, free of rounding in the shares."""
-        ranks = [max(-(-len(self.finite) * step // steps), 1) for step in range(steps + 1)]
-        return self.finite[np.array(ranks) - 1]
+        ranks = -(-len(self.finite) * np.arange(steps + 1) // steps)
+        return self.finite[np.maximum(ranks, 1) - 1]
 
 
 def check_profile(row, sample):
@@ -198,7 +204,8 @@ def check_drift(row, current, base, current_row, base_row):
 
 def _between_numbers(row, current, base):
     a, b, exact = current.finite, base.finite, current.is_small and base.is_small
-    pooled = np.concatenate([a, b])
+    (u, u_weights), (v, v_weights) = current.weighted, base.weighted
+    pooled = np.concatenate([u, v])
     gaps = a.searchsorted(pooled, "right") / len(a) - b.searchsorted(pooled, "right") / len(b)
     size = max(round(len(a) * len(b) / (len(a) + len(b))), 1)
     return {
@@ -207,9 +214,12 @@ def _between_numbers(row, current, base):
             "pvalue": Close(_ks_pvalue(row["ks_test"]["statistic"], size), absolute=0.001),
         },
         "wasserstein_distance": Close(
-            stats.wasserstein_distance(a, b), absolute=1e-12 if exact else 0.002 * np.ptp(pooled)
+            stats.wasserstein_distance(u, v, u_weights, v_weights),
+            absolute=1e-12 if exact else 0.002 * np.ptp(pooled),
         ),
-        "population_stability_index": Close(_stability(a, base), *(() if exact else (0.1, 0.002))),
+        "population_stability_index": Close(
+            _stability(current, base), *(() if exact else (0.1, 0.002))
+        ),
     }
 
 
@@ -219,13 +229,13 @@ def _ks_pvalue(statistic, size):
     return stats.kstwo.sf(statistic, size) if size * statistic**2 < 7 else 0
 
 
-def _stability(values, base):
+def _stability(current, base):
     edges = np.unique(base.quantiles(10)[1:-1])
     if len(edges) == 1:
         edges = np.array([np.nextafter(edges[0], -math.inf), edges[0]])
     p, q = (
-        np.bincount(np.digitize(side, edges, right=True), minlength=len(edges) + 1) / len(side)
-        for side in (values, base.finite)
+        np.bincount(np.digitize(values, edges, right=True), counts, len(edges) + 1) / counts.sum()
+        for values, counts in (current.weighted, base.weighted)
     )
     p, q = np.maximum(p, 1e-4), np.maximum(q, 1e-4)
     return ((p - q) * np.log(p / q)).sum()

@@ -212,7 +212,7 @@ def test_roc_auc_is_left_out_once_any_rows_have_more_than_100_classes(project):
         ([True, False, False, True, None], [1.0, 0.0, 1.0, 1.0, 0.0], "01"),
         (["1.0", "0", " 0", "1", None], [1, 0, 1, 1, 0], "01"),
         ([*map(Decimal, ("1.00", "0", "0", "1")), None], [True, False, True, True, False], "01"),
-        (["True", "false", "0", "1", None], [True, False, True, True, False], ["false", "true"]),
+        (["True", "No", "0", "yes", None], [True, False, True, True, False], ["false", "true"]),
     ],
 )
 def test_classes_of_different_types_compare_as_they_are_meant(
