@@ -3,6 +3,7 @@
 import signal
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -20,7 +21,11 @@ def orders(project):
 def refreshing(project):
     command = [COMMAND, "refresh", "orders"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env=project.environment(), **pipes) as process:
+    # A shell's background jobs ignore SIGINT, and so would their children.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, env=project.environment(), preexec_fn=heeding, **pipes
+    ) as process:
         try:
             yield process
         finally:

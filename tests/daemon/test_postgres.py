@@ -25,7 +25,7 @@ def test_of_two_daemons_one_is_killed_mid_run(project, postgres_url, clock, monk
     clock.set("2030-01-01T00:10Z")
     names = ("orders", "users")
     for name in names:
-        declare(project, name, rules=[NO_NULLS], schedule=cron("0 0 * * * ?"), retries=0)
+        declare(project, name, snapshot={}, schedule=cron("0 0 * * * ?"), retries=0)
 
     def completed(name):
         runs = [each for each in project.api.refreshes(name) if each.state == "SUCCESS"]
