@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from random import Random
 from subprocess import TimeoutExpired
@@ -19,6 +20,7 @@ from benchmarks.faults.stage import Stage
 from benchmarks.faults.writers import Writer
 
 KILLS_A_MINUTE = 5
+_WAIT_FOR_WORK_SECONDS = 30
 # Longer than the longest wait between two attempts to deliver a message.
 RECOVERY_SECONDS = 420
 
@@ -52,18 +54,23 @@ class Storm:
             writer.step((time.monotonic() - self._started) / self._seconds)
 
     def _kill(self, random: Random) -> None:
-        daemon = self._stage.daemon
-        while self._supervise(random.uniform(0.3, 1.4) * 60 / KILLS_A_MINUTE):
-            if random.random() < 0.6 and daemon.kill_workers():
+        """A kill waits for a refresh to begin, as those that hit an idle daemon prove little."""
+        stage = self._stage
+        while self._supervise(random.uniform(1, 7)):
+            earlier = stage.running()
+            if not self._supervise(_WAIT_FOR_WORK_SECONDS, until=partial(stage.running, earlier)):
+                return
+            time.sleep(random.uniform(0, 0.3))
+            if random.random() < 0.6 and stage.daemon.kill_workers():
                 self._note("workers killed")
             else:
                 self._note("daemon killed")
-                daemon.restart()
+                stage.daemon.restart()
 
-    def _supervise(self, seconds: float) -> bool:
+    def _supervise(self, seconds: float, until: Callable[[], object] = lambda: False) -> bool:
         """Restart a daemon that exits, as one does that starts without its database."""
         daemon, deadline = self._stage.daemon, time.monotonic() + seconds
-        while not self._over.wait(0.5) and time.monotonic() < deadline:
+        while not self._over.wait(0.1) and time.monotonic() < deadline and not until():
             if daemon.process.poll() is not None:
                 self._note("daemon exited", daemon.last_words())
                 daemon.restart()
@@ -100,8 +107,9 @@ def run(stage: Stage, minutes: float, random: Random) -> dict[str, list[str]]:
     started = time.monotonic()
     found = {"nothing is stuck": lasting(checks.nothing_is_stuck, stage, RECOVERY_SECONDS)}
     print(f"\nRecovery: {time.monotonic() - started:.0f} s. Troubles: {dict(storm.events)}")
+    ended = Counter[str]()
     for name, writer in stage.writers.items():
-        states = Counter(str(refresh.state) for refresh in stage.api.refreshes(name))
+        ended += (states := Counter(str(refresh.state) for refresh in stage.api.refreshes(name)))
         print(f"{name}: writes {dict(writer.done)}, refreshes {dict(states)}")
     stage.daemon.close()
     found["no worker is left"] = lasting(checks.no_worker_is_left, stage, 30)
@@ -112,7 +120,13 @@ def run(stage: Stage, minutes: float, random: Random) -> dict[str, list[str]]:
     ):
         found[check.__name__.replace("_", " ")] = list(check(stage))
     kills = storm.events["daemon killed"] + storm.events["workers killed"]
-    found["enough kills"] = [f"Only {kills}."] * (kills < int(minutes * KILLS_A_MINUTE))
+    # On a machine too busy for the daemon to get going, the other checks would pass for nothing.
+    counts = {"kills": kills, "refreshes that succeeded": ended["SUCCESS"]}
+    found["the run was hard enough"] = [
+        f"Only {count} {what}."
+        for what, count in counts.items()
+        if count < minutes * KILLS_A_MINUTE
+    ]
     return found
 
 

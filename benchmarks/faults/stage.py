@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Set
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from benchmarks.faults.services import Clock, Daemon, Disk, Postgres
 from benchmarks.faults.writers import Writer, tripwires
 from reconciler import Reconciler
 from reconciler.model.errors import ReconcilerError
+from reconciler.store import runs
 from tests import s3
 from tests.refresh.orders import DAILY, SNAPSHOT
 from tests.sinks import Webhook
@@ -58,6 +60,12 @@ class Stage:
     def version_read(self, name: str) -> int | None:
         done = (run for run in self.api.refreshes(name, 50) if run.state in ("SUCCESS", "SKIPPED"))
         return next((run.table_version for run in done), None)
+
+    def running(self, besides: Set[int] = frozenset()) -> set[int]:
+        """None are known while the database is down."""
+        with suppress(ReconcilerError), self.api.database.read() as session:
+            return {run.id for run in runs.running(session)} - besides
+        return set()
 
     def _oldest_unjudged(self, name: str) -> int | None:
         """No rule can judge a commit whose files are gone, so that is left out of this run."""
