@@ -94,6 +94,7 @@ class _Attempt:
         self.request, self.binding, self.previous = request, binding, previous
         self.published, self.anew, self.now = published, anew, micros(request.now)
         self.may_read_dead_files, self.read_dead_files = dead_files, False
+        self.full = request.full
         self.start = self._continued() or self._begun()
         self.tally = Tally(request.progress, self.start.slices)
         self.shelf = Shelf(request.archive.storage, request.executor, self.tally.heartbeat)
@@ -102,7 +103,7 @@ class _Attempt:
     def run(self) -> Outcome:
         start, clock = self.start, self.binding.clock
         if clock:
-            series = Series(self.scanner, clock, start.source, self.request.full)
+            series = Series(self.scanner, clock, start.source, self.full)
             source, changed = series.update(self._changes(start.source, self.scanner), self._save)
         else:
             source, differs = self._whole_table(self.scanner, start.source, self._save)
@@ -137,9 +138,12 @@ class _Attempt:
         if source := shapes.carry_on(previous.source, self.binding, request.snapshot):
             return previous.but(source=source)
         source = shapes.inherit(previous.source, self.binding, request.snapshot)
-        if source and previous.monitor_version == request.monitor_version:
+        if source is None or previous.monitor_version != request.monitor_version:
+            return None
+        if source.table_id != previous.source.table_id:
             return previous.but(source=source, floors={})
-        return None
+        self.full = True
+        return previous.but(source=source)
 
     def _begun(self) -> Manifest:
         request, previous, clock = self.request, self.previous, self.binding.clock
@@ -171,7 +175,7 @@ class _Attempt:
             coverage.version,
             scanner.snapshot,
             tell_appends=bool(len(coverage.trimmed)),
-            follow_appends=self.may_read_dead_files and not self.request.full,
+            follow_appends=self.may_read_dead_files and not self.full,
         )
         if not self.may_read_dead_files:
             return replace(changes, departed=[])

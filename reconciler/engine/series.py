@@ -22,6 +22,7 @@ class Series:
 
     def __init__(self, scanner: Scanner, clock: Clock, coverage: Coverage, full: bool) -> None:
         self._scanner, self._clock, self._old, self._full = scanner, clock, coverage, full
+        self._rereads = full and len(coverage.index) > 0
         self._live = ledgers.ids(scanner.snapshot.keys)
         self._low, self._high = clock.bounds(scanner.snapshot)
 
@@ -35,7 +36,8 @@ class Series:
             own = self._old.giving_way_to(harvest.index["window"])
             save(own.plus(harvest.index, ledger, self._scanner.snapshot.version))
 
-        resumable = changes.only_appends and np.isin(self._old.trimmed, self._old.inherited).all()
+        own_trimmed = np.setdiff1d(self._old.trimmed, self._old.inherited)
+        resumable = changes.only_appends and not (len(own_trimmed) or self._rereads)
         appended = self._read(changes.appended, save=save_harvest if resumable else None)
         rewritten = self._read(changes.rewritten)
         fresh = np.concatenate([appended.index, rewritten.index])

@@ -41,7 +41,7 @@ def carry_on(coverage: Coverage | None, binding: Binding, snapshot: Snapshot) ->
 def inherit(coverage: Coverage, binding: Binding, snapshot: Snapshot) -> Coverage | None:
     """For a table that must be read anew, but whose past summaries are still fit to compare with.
 
-    A time series keeps the windows of a former table until the new one has rows for them.
+    A time series keeps its windows until they are computed again, so that trimmed ones live on.
     """
     begun = begin(binding, snapshot)
     if not begun.shape.is_comparable_to(coverage.shape):
@@ -49,7 +49,9 @@ def inherit(coverage: Coverage, binding: Binding, snapshot: Snapshot) -> Coverag
     begun = begun.but(shape=begun.shape.after(coverage.shape))
     if binding.clock is None:
         return begun
-    if coverage.table_id == snapshot.table_id or len(coverage.unsettled):
+    if coverage.table_id == snapshot.table_id:
+        return coverage.but(shape=begun.shape) if coverage.shape.keys == begun.shape.keys else None
+    if len(coverage.unsettled):
         return None
     windows = shelves.windows_of(coverage.index)
     return begun.but(index=coverage.index, trimmed=coverage.trimmed, inherited=windows)

@@ -107,6 +107,21 @@ def test_a_window_that_empties_loses_its_rows_and_the_drift_against_it(trimmed):
     assert {row["window"]["start"] for row in trimmed.drift("orders")} == {day(1), day(2)}
 
 
+def test_a_column_that_comes_back_leaves_trimmed_windows_in_use(trimmed):
+    rows = pa.table(trimmed.table("orders").scan()).cast(orders([]).schema)
+    trimmed.write("orders", rows.drop_columns("items"), "overwrite", schema_mode="overwrite")
+    trimmed.refresh("orders")
+    trimmed.table("orders").restore(1)
+    trimmed.write("orders", orders([1.75], each=1))
+
+    trimmed.refresh("orders")
+
+    assert counts(trimmed.profile("orders")) == {0: 6, 1: 7, 2: 6, 3: 6}
+    assert len(trimmed.drift("orders", column_name=":table")) == 3
+    items = {row["window"]["start"]: row for row in trimmed.profile("orders", column_name="items")}
+    assert (items[day(2)]["count"], items[day(3)]["count"]) == (6, 6)
+
+
 def test_a_replace_recomputes_what_it_can_and_keeps_the_rest(trimmed, spec):
     trimmed.monitor("orders", **spec, slicing_exprs=["region"])
 
