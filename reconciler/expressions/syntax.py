@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from inspect import isfunction
 from itertools import zip_longest
 from typing import Any, ClassVar
 
@@ -92,6 +93,8 @@ def parse(sql: str) -> exp.Expr:
     """The tree of exactly one expression or statement."""
     if len(sql) > MAX_LENGTH:
         raise BindError(f"The SQL is longer than {MAX_LENGTH:,} characters.")
+    if not isfunction(Parser.parse):
+        raise BindError("SQL cannot be read with the compiled sqlglot. Uninstall sqlglotc.")
     dialect = _QueriesOnly()
     try:
         tokens = _with_suffixes(dialect.tokenize(sql))

@@ -113,7 +113,7 @@ class Classification(Sketch):
         probabilities: "Probabilities | None",
         grouping: Grouping,
     ) -> Self:
-        scores = probabilities and _scores(labels, probabilities, grouping)
+        scores = _scores(labels, probabilities, grouping) if probabilities else None
         return cls(_confusion(labels, predictions, probabilities, grouping), scores)
 
 

@@ -170,10 +170,6 @@ def _check_drift(drift, profile, current, base, columns):
             oracle.check_drift(drift[key, column], *samples, *rows)
 
 
-def series(column="at", granularities=("1 day",), **more):
-    return {"timestamp_col": column, "granularities": granularities, "lookback": "all", **more}
-
-
 def columns_of(location):
     """The names and types of a Delta table's columns, as its log has them."""
 

@@ -1,5 +1,5 @@
 import pytest
 
 pytest.register_assert_rewrite(
-    "tests.accuracy.cells", "tests.accuracy.oracle", "tests.accuracy.model_oracle"
+    "tests.accuracy.cells", "tests.accuracy.logs", "tests.accuracy.oracle"
 )

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tests.accuracy.cells import Cells, check_tables, columns_of, series
+from tests.accuracy.cells import Cells, check_tables, columns_of
+from tests.accuracy.specs import series
 
 FIRST = datetime(2026, 1, 1, tzinfo=UTC)
 POINT = pa.struct({"x": pa.int32(), "tags": pa.list_(pa.string())})

@@ -10,21 +10,11 @@ import pyarrow.compute as pc
 import pytest
 
 from reconciler.expressions import sandbox
-from reconciler.model.errors import ReconcilerError
-from tests.accuracy.cells import Cells, Output, columns_of, naming, series
+from tests.accuracy.cells import Cells, Output, columns_of, naming
+from tests.accuracy.specs import metric, series
 
 FIRST = datetime(2026, 1, 30, tzinfo=UTC)
 GRANULARITIES = ["1 day", "1 month"]
-
-
-def metric(name, definition, kind="aggregate", columns=(":table",), output="double"):
-    return {
-        "name": name,
-        "type": f"CUSTOM_METRIC_TYPE_{kind.upper()}",
-        "input_columns": columns,
-        "definition": definition,
-        "output_data_type": output,
-    }
 
 
 PARCEL_METRICS = [
@@ -254,6 +244,10 @@ def test_a_baseline_gets_the_aggregates_that_it_has_the_columns_for(project):
 
 def test_a_percentile_of_more_values_than_fit_in_memory(project, monkeypatch):
     monkeypatch.setattr(sandbox, "MEMORY_LIMIT", 48 * 2**20)
+    queries, query = [], sandbox.Sandbox.query
+    monkeypatch.setattr(
+        sandbox.Sandbox, "query", lambda box, sql: queries.append(sql) or query(box, sql)
+    )
     values = np.random.default_rng(0).permutation(4_000_000).astype(np.int32)
     project.write("things", {"x": values, "one": np.ones(len(values), bool)})
     metrics = [metric("p90", "percentile(x, 0.9)"), metric("kinds", "count(DISTINCT x % 1000)")]
@@ -261,6 +255,7 @@ def test_a_percentile_of_more_values_than_fit_in_memory(project, monkeypatch):
     project.refresh("things")
     (row,) = project.profile("things", column_name=":table")
     assert (row["p90"], row["kinds"]) == (pytest.approx(np.quantile(values, 0.9), rel=1e-12), 1000)
+    assert "row_number()" in queries[-1], "The values did fit in memory."
 
 
 def test_a_metric_that_fails_on_the_data_is_named_and_the_value_is_not(project):
@@ -271,42 +266,3 @@ def test_a_metric_that_fails_on_the_data_is_named_and_the_value_is_not(project):
     assert refresh.state == "FAILED"
     assert "'total' failed" in refresh.message
     assert "s3cret" not in refresh.message
-
-
-TOTAL = metric("total", "sum(x)", columns=["x"])
-
-
-@pytest.mark.parametrize(
-    ("metrics", "reason"),
-    [
-        ([metric("Median", "max(x)")], "has a column 'median' already"),
-        ([TOTAL, metric("KS_test", "{{base_df}}.total", "drift")], "a column 'ks_test' already"),
-        ([TOTAL, metric("Total", "max(x)")], "(?i)two custom metrics"),
-        ([metric("a", "b + 1", "derived"), metric("b", "a", "derived")], "a -> b -> a"),
-        ([metric("a", "a + 1", "derived")], "a -> a"),
-        ([TOTAL, metric("half", "total / 2", "derived")], "not computed for ':table'"),
-        (
-            [TOTAL, metric("gain", "{{current_df}}.total", "drift", ["x", "s"])],
-            "not computed for 's'",
-        ),
-        ([TOTAL, metric("half", "totl / 2", "derived", ["x"])], "Did you mean 'total'"),
-        ([TOTAL, metric("gain", "total", "drift", ["x"])], "no column 'total'"),
-        ([metric("a", "sum(x)", "derived")], r"sum\(\) is not allowed"),
-        ([metric("a", "x + 1")], "must be inside an aggregate"),
-        ([metric("a", "sum({{input_column}})")], "not a variable"),
-        ([metric("a", "sum({{label_col}})")], "not a variable"),
-        ([metric("a", "sum(x)", columns=["xx"])], "no column 'xx'"),
-        ([metric("a", "max(s)")], "string, not double"),
-        ([metric("a", "sum(x)", output="number")], "(?i)number"),
-        ([metric("a", "sum(x)", output="array<int>")], "bigint to array<int>"),
-        ([metric("a", "(SELECT max(x) FROM things)")], "SELECT is not allowed"),
-        ([metric("a", "max(current_date())", output="date")], "rules only"),
-    ],
-)
-def test_the_plan_refuses_and_names_the_place(project, metrics, reason):
-    project.write("things", {"x": [1], "s": ["a"]})
-    project.declare("things", snapshot={}, custom_metrics=metrics)
-    with pytest.raises(ReconcilerError, match=reason) as refusal:
-        project.api.plan()
-    assert "things.json" in str(refusal.value)
-    assert "custom_metrics" in str(refusal.value)

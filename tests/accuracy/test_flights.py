@@ -4,7 +4,8 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from tests.accuracy.cells import Cells, check_tables, series
+from tests.accuracy.cells import Cells, check_tables
+from tests.accuracy.specs import series
 from tests.flights import flights
 
 NEW_YORK = ZoneInfo("America/New_York")

@@ -9,7 +9,8 @@ import pytest
 from pyarrow import parquet
 
 from reconciler.model.errors import ReconcilerError
-from tests.accuracy.cells import Cells, check_tables, series
+from tests.accuracy.cells import Cells, check_tables
+from tests.accuracy.specs import metric, series
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
 
@@ -58,8 +59,7 @@ def check_shops(project, rows, admitted):
 
 
 def watch_shops(project):
-    sales = {"name": "sales", "type": "aggregate", "input_columns": ":table"}
-    sales |= {"definition": "count(*)", "output_data_type": "bigint"}
+    sales = metric("sales", "count(*)", output="bigint")
     project.monitor("sales", time_series=series(), slicing_exprs=["shop"], custom_metrics=[sales])
     project.refresh("sales")
 
@@ -93,8 +93,7 @@ HIDDEN = {"exclude": ["email", "pay.salary"]}
 
 
 def aggregate(definition):
-    fields = {"name": "figure", "type": "aggregate", "input_columns": ":table"}
-    return {"custom_metrics": [fields | {"definition": definition, "output_data_type": "string"}]}
+    return {"custom_metrics": [metric("figure", definition, output="string")]}
 
 
 def written_values(project):

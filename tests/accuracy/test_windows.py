@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pytest
 
-from tests.accuracy.cells import Cells, check_tables, series, window_of
+from tests.accuracy.cells import Cells, check_tables, window_of
+from tests.accuracy.specs import series
 
 BERLIN = ZoneInfo("Europe/Berlin")
 # Around the night in which Berlin's clocks went forward.
