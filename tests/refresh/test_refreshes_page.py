@@ -1,23 +1,15 @@
-"""The pages on tables and refreshes say what the product does."""
+"""The page on refreshes says what the product does."""
 
 import re
 import shlex
 
-import pytest
-
 from reconciler.cli.main import run
 from reconciler.engine import scan, slicing
 from reconciler.metrics.classification import MAX_CLASSES
-from tests.docs.test_spec_pages import DOCS, blocks
-from tests.loader.specs import valid
+from tests.docs.pages import DOCS
 from tests.refresh.orders import DAILY, orders
 
 PAGE = (DOCS / "refreshes.md").read_text()
-
-
-@pytest.mark.parametrize("text", [text for _, text in blocks("tables.md")], ids=["s3", "unity"])
-def test_each_example_is_valid(tmp_path, text):
-    assert valid(tmp_path, text).catalogs
 
 
 def test_each_command_works(project, monkeypatch):
