@@ -56,7 +56,8 @@ class Storm:
     def _kill(self, random: Random) -> None:
         """A kill waits for a refresh to begin, as those that hit an idle daemon prove little."""
         stage = self._stage
-        while self._supervise(random.uniform(1, 7)):
+        # Now and then comes a lull, in which refreshes get to finish.
+        while self._supervise(random.choice([1, 2, 3, 18])):
             earlier = stage.running()
             if not self._supervise(_WAIT_FOR_WORK_SECONDS, until=partial(stage.running, earlier)):
                 return
@@ -104,6 +105,9 @@ def run(stage: Stage, minutes: float, random: Random) -> dict[str, list[str]]:
     with suppress(TimeoutExpired):  # it may just have been started without its database
         stage.daemon.process.wait(5)
         stage.daemon.restart()
+    # With no new commit, a monitor that has long been failing is left alone for up to an hour.
+    for writer in stage.writers.values():
+        writer.append()
     started = time.monotonic()
     found = {"nothing is stuck": lasting(checks.nothing_is_stuck, stage, RECOVERY_SECONDS)}
     print(f"\nRecovery: {time.monotonic() - started:.0f} s. Troubles: {dict(storm.events)}")
