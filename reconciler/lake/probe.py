@@ -7,6 +7,9 @@ from reconciler.lake.location import Location
 from reconciler.lake.log import commit_name, log_storage, version_of
 from reconciler.lake.storage import Storage
 
+# Sizes cost an object store least, but cannot tell a table from a like one made in its place.
+_POLLS_BY_SIZE = 30
+
 
 @dataclass(frozen=True)
 class Head:
@@ -20,10 +23,14 @@ class Probe:
     def __init__(self, location: Location) -> None:
         self._location = location
         self._head: Head | None = None
+        self._polls = 0
 
     def poll(self) -> Head | None:
         """None if there is no table. The log is listed only when the last head is gone."""
-        head = self._head
+        head, self._polls = self._head, self._polls + 1
+        by_size = not self._location.is_local and self._polls % _POLLS_BY_SIZE
+        if head and by_size and self._seems_newest(head):
+            return head
         # Logs are cleaned from their old end. So while our commit is there, so is any next one.
         if head is None or self._look(head.version) != head:
             head = self._find_head()
@@ -35,6 +42,11 @@ class Probe:
     @cached_property
     def _log(self) -> Storage:
         return log_storage(self._location)
+
+    def _seems_newest(self, head: Head) -> bool:
+        size = self._log.size(commit_name(head.version))
+        is_there = head.stamp.startswith(f"{size}:")
+        return is_there and self._log.size(commit_name(head.version + 1)) is None
 
     def _look(self, version: int) -> Head | None:
         entry = self._log.stat(commit_name(version))

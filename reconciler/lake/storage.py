@@ -53,6 +53,12 @@ class Storage:
         with self._explained("look at", name):
             return self._store.stat(name)
 
+    def size(self, name: str) -> int | None:
+        """In an object store this takes one HEAD request, where `stat` takes a listing as well."""
+        with self._explained("look at", name), suppress(FileNotFoundError):
+            return self._store.size(name)
+        return None
+
     def list(self) -> list[Entry]:
         """The files directly in the folder, by name. A folder that does not exist has none."""
         with self._explained("list", ""):
@@ -119,6 +125,9 @@ class _Disk:
             return None
         return Entry(name, status.st_size, status.st_mtime)
 
+    def size(self, name: str) -> int:
+        return Path(self._root, name).stat().st_size
+
     def list(self) -> list[Entry]:
         try:
             with os.scandir(self._root) as entries:
@@ -159,6 +168,9 @@ class _Bucket:
     def stat(self, name: str) -> Entry | None:
         (info,) = self._client.get_file_info([name])
         return Entry(name, info.size, info.mtime_ns / 1e9) if info.type == FileType.File else None
+
+    def size(self, name: str) -> int:
+        return self._client.open_input_file(name).size()
 
     def list(self) -> list[Entry]:
         return [

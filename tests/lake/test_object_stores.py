@@ -174,4 +174,4 @@ def test_an_idle_probe_reads_no_file(s3):
     s3.requests()
 
     assert probe.poll().version == 1
-    assert [method for method, path, _ in s3.requests() if "_delta_log" in path] == ["HEAD"] * 2
+    assert [method for method, _, _ in s3.requests()] == ["HEAD"] * 2
