@@ -179,8 +179,9 @@ def profile_block(snapshot: Snapshot, time_column: str | None) -> Block:
         **windows,
         "model_id_col": models[0],
         "prediction_col": predictions[0],
-        **{"label_col": label for label in columns_named(schema, _LABEL)[:1]},
     }
+    if labels := columns_named(schema, _LABEL):
+        log["label_col"] = labels[0]
     return "This looks like a log of predictions. Check the problem type.", {"inference_log": log}
 
 

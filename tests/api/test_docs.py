@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.api.sites import ADMIN_TOKEN, new_table
-from tests.docs.test_spec_pages import DOCS, blocks
+from tests.docs.pages import DOCS, blocks
 from tests.loader.specs import valid
 from tests.project import COMMAND
 
