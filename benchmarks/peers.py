@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 
 STEPS = [step / 1000 for step in range(1001)]
+# Only the wide table has more. DuckDB 2.0 crashes on all of its 4,000 aggregates at once.
+MEASURES_A_QUERY = 500
 
 
 def duckdb_profile(files: list[str], every: str, by: str) -> None:
@@ -38,7 +40,9 @@ def duckdb_profile(files: list[str], every: str, by: str) -> None:
         measures += ["histogram(label || ' ' || prediction)", "avg(-ln(probabilities[label]))"]
     window = f"epoch_us(event_time) // {int(every) * 1_000_000}" if every else ""
     groups = f"GROUPING SETS (({window}), ({window}, {by}))" if by else window or "()"
-    connection.sql(f"SELECT {', '.join(measures)} FROM rows GROUP BY {groups}").fetchall()
+    for start in range(0, len(measures), MEASURES_A_QUERY):
+        chosen = ", ".join(measures[start : start + MEASURES_A_QUERY])
+        connection.sql(f"SELECT {chosen} FROM rows GROUP BY {groups}").fetchall()
 
 
 def duckdb_rules(files: list[str], every: str, by: str) -> None:

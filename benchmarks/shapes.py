@@ -82,11 +82,20 @@ def prepared(shape: Shape, data: Path, seed: int, scale: float) -> Path:
     return folder
 
 
+def warm(table: Path) -> None:
+    """Some hosts drop files from the cache after a few idle seconds."""
+    for file in table.rglob("*.*"):
+        with file.open("rb") as content:
+            while content.read(1 << 20):
+                pass
+
+
 def refresh(shape: Shape, folder: Path, settings: list[str]) -> Cost:
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         project = Path(scratch)
         declare(project, table={"table_name": str(folder / "table"), **shape.spec})
         measure(RECONCILER, "apply", "--auto-approve", cwd=project)
+        warm(folder / "table")
         return measure(RECONCILER, "refresh", "table", *settings, cwd=project)
 
 
@@ -99,6 +108,7 @@ def compare(name: str, shape: Shape, arguments: argparse.Namespace) -> str:
         costs["reconciler"].append(refresh(shape, folder, settings))
         for peer in peers:
             command = ("-m", "benchmarks.peers", peer, folder / "table", shape.every, shape.by)
+            warm(folder / "table")
             costs[peer].append(measure(sys.executable, *command))
     ours = typical(costs.pop("reconciler"))
     theirs = {peer: typical(each) for peer, each in costs.items()}

@@ -8,6 +8,7 @@ from importlib import import_module
 
 import click
 
+from reconciler.app import process
 from reconciler.cli import options, output
 from reconciler.model.errors import ReconcilerError
 
@@ -119,10 +120,12 @@ def _explain(error: Exception) -> str:
 
 
 def main() -> None:
+    process.tune()
     code = run()
     if code == 1 and threading.active_count() > 1:
         # A refresh that timed out may leave threads stuck in a read, which Python would wait for.
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(code)
+    process.prepare_to_exit()
     sys.exit(code)

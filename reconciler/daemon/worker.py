@@ -10,6 +10,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
+from reconciler.app import process
 from reconciler.app.workspace import Workspace
 from reconciler.daemon import logs
 
@@ -31,6 +32,7 @@ def serve(workspace: Workspace, log_format: str, daemon: Connection) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_exit_with_the_daemon, daemon=True).start()
     logs.configure(log_format)
+    process.tune()
 
     from reconciler.app.refresh import perform_queued
 

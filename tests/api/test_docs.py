@@ -14,7 +14,7 @@ from tests.project import COMMAND
 
 
 def examples(page, language):
-    return [text for its_language, text in blocks(page) if its_language == language]
+    return [text for its_language, text in blocks(DOCS / page) if its_language == language]
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")

@@ -1,0 +1,19 @@
+"""Settings for a process that is all ours. A program that imports the package keeps its own."""
+
+import gc
+import os
+
+# Imports make some 300,000 objects that all stay, and the default of 700 walks them over and over.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+
+
+def tune() -> None:
+    """Call before the heavy imports."""
+    # Nothing here is linear algebra of any size, and idle BLAS threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+
+
+def prepare_to_exit() -> None:
+    """Spare the interpreter a tenth of a second of freeing what the system is about to free."""
+    gc.freeze()
