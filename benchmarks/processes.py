@@ -1,5 +1,6 @@
 """Whole processes, timed from outside."""
 
+import compileall
 import json
 import os
 import statistics
@@ -10,6 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 RECONCILER = str(Path(sys.executable).with_name("reconciler"))
+
+# As pip does when it installs. An editable install might otherwise compile itself at every start.
+compileall.compile_dir(Path(__file__).parents[1] / "reconciler", quiet=1)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,10 @@ from reconciler.metrics.summary import Summary
 
 # However few rows a cell has, each of its numbers has 1,001 quantiles.
 _ROW_BYTES = 4 << 10
-_PAGE_BYTES = (4 << 20, 40 << 20)
+_PAGE_BYTES = 24 << 20
+# Each column costs a page some Python, which threads cannot share. A page must be worth that.
+_LEAST_BYTES_A_COLUMN = 256 << 10
+_LARGEST_PAGE_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
@@ -73,8 +76,10 @@ class Projection:
     def stage(self, timeline: Timeline) -> dict[str, list[StagedFile]]:
         executor = self._scanner.executor
         index = shelves.in_windows(timeline.index, timeline.drifted)
-        weights = index["bytes"] + index["cells"] * len(self._binding.layout.columns) * _ROW_BYTES
-        limit = np.clip(weights.sum() / executor.threads, *_PAGE_BYTES)
+        columns = len(self._binding.layout.columns)
+        weights = index["bytes"] + index["cells"] * columns * _ROW_BYTES
+        least = min((columns + 1) * _LEAST_BYTES_A_COLUMN, _LARGEST_PAGE_BYTES)
+        limit = max(min(weights.sum() / executor.threads, _PAGE_BYTES), least)
         pages = (index["window"][page] for page in shelves.pages(index["window"], weights, limit))
         staged = list(executor.map_here(partial(self._stage_page, timeline), pages))
         return {kind: [page[kind] for page in staged if kind in page] for kind in (PROFILE, DRIFT)}

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from reconciler.metrics.categories import Categories
 from reconciler.metrics.cells import Cells, Segment
 from reconciler.metrics.grouping import Grouping
 from reconciler.metrics.instants import UNKNOWN
+from reconciler.metrics.layout import Layout
 from reconciler.metrics.segments import Array
 from reconciler.metrics.summary import Summary
 from reconciler.model.errors import ReconcilerError
@@ -25,6 +26,9 @@ from reconciler.model.errors import ReconcilerError
 BATCH_BYTES = 80 << 20
 MAX_WINDOWS = 250_000
 _CENSUS_VALUES = 2000
+_BAND_BYTES = 16 << 20
+# Each band reads the timestamps and slices again, which must stay a small part of its work.
+_LEAST_BAND_COLUMNS = 32
 
 
 @dataclass(frozen=True)
@@ -80,18 +84,25 @@ class Scan:
 
     def summarise(self, task: Task) -> Scanned:
         result = Scanned()
+        first, *others = _bands(self.binding.layout, task)
+        result.summaries = list(self._summaries(task, first, result))
+        if others and result.summaries:
+            bands = [result.summaries, *(self._summaries(task, each, Scanned()) for each in others)]
+            result.summaries = [Summary.side_by_side([Summary.merge(list(b)) for b in bands])]
+        return result
+
+    def _summaries(self, task: Task, layout: Layout, result: Scanned) -> Iterator[Summary]:
+        binding = replace(self.binding, layout=layout)
         # Class probabilities repeat the same few keys in every row. SQL needs them decoded.
-        encoded = sorted(self.binding.quality_columns - self.binding.key_columns)
-        for batch in self.batches(task, self.binding.source_columns, result, encoded):
+        encoded = sorted(binding.quality_columns - binding.key_columns)
+        for batch in self.batches(task, binding.source_columns, result, encoded):
             models = self.slicer.models(batch.rows)
             summaries = []
             for key in self.binding.slices or [None]:
                 slices = None if key is None else self.slicer.slices(key, batch.rows)
                 cells, grouping = _cells(batch, key, slices, models)
-                layout = self.binding.layout
                 summaries.append(Summary.of(batch.rows, layout, cells, grouping, batch.times))
-            result.summaries.append(Summary.merge(summaries))
-        return result
+            yield Summary.merge(summaries)
 
     def measure(self, task: Task) -> Scanned:
         """Only the ledger, which needs only the timestamps."""
@@ -180,6 +191,26 @@ class Scan:
         seen = np.concatenate([result.ledger, ledgers.spans(holders, held, held, NEVER)])
         result.ledger = ledgers.condensed(seen, clock.widest_step)
         return _narrowed(Batch(rows, times, windows, window_of_row), self.only)
+
+
+def _bands(layout: Layout, task: Task) -> list[Layout]:
+    """A large row group of a wide table is read some columns at a time.
+
+    Reading it some rows at a time would keep a decoder open for every column, and make several
+    summaries of each, which cost as much to merge as the rows did to read.
+    """
+    names = list(dict.fromkeys(column.path[0] for column in layout.columns))
+    largest = max(part.size for part in task.parts)
+    count = max(min(largest // _BAND_BYTES, len(names) // _LEAST_BAND_COLUMNS), 1)
+    band_of = {name: position * count // len(names) for position, name in enumerate(names)}
+    return [
+        replace(
+            layout,
+            columns=tuple(each for each in layout.columns if band_of[each.path[0]] == band),
+            predictions=None if band else layout.predictions,
+        )
+        for band in range(count)
+    ]
 
 
 def check_window_count(windows: int) -> None:

@@ -130,7 +130,10 @@ class Shelf:
             self._heartbeat()
             return keep(self.load(index[page], layout, into[page]))
 
-        merged = self._executor.map_here(merge_page, pages(into, index["bytes"], _PACK_BYTES))
+        # Where many entries merge into one, the pack is far smaller than what goes into it.
+        entries_a_window = len(into) / max(len(np.unique(into)), 1)
+        limit = _PACK_BYTES * min(max(entries_a_window, 1), 3)
+        merged = self._executor.map_here(merge_page, pages(into, index["bytes"], limit))
         return np.concatenate([EMPTY, *merged])
 
     def tidied(self, index: Array, layout: Layout | None) -> Array:

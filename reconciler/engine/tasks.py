@@ -41,7 +41,7 @@ class Executor:
         try:
             for item in items:
                 pending.append(self._pool.submit(task, item))
-                if len(pending) > self.threads + 1:
+                if len(pending) > self.threads:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

@@ -1,6 +1,5 @@
 """The summary of a classifier's predictions."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from enum import Enum, auto
@@ -14,13 +13,12 @@ from reconciler.metrics.categories import Categories
 from reconciler.metrics.columns import Kind, kind_of
 from reconciler.metrics.distribution import Distribution
 from reconciler.metrics.grouping import Grouping
+from reconciler.metrics.probabilities import Probabilities
 from reconciler.metrics.segments import Array
 from reconciler.metrics.sketch import Ragged, Sketch
 from reconciler.model.errors import ReconcilerError
 
 MAX_CLASSES = 10_000
-MAX_RANKED_CLASSES = 100
-"""ROC AUC needs a distribution for each pair of classes, so it is left out beyond this."""
 
 _EPSILON = np.finfo(np.float64).eps
 # The words that Spark casts to a boolean.
@@ -110,55 +108,11 @@ class Classification(Sketch):
         cls,
         labels: Categories,
         predictions: Categories,
-        probabilities: "Probabilities | None",
+        probabilities: Probabilities | None,
         grouping: Grouping,
     ) -> Self:
         scores = _scores(labels, probabilities, grouping) if probabilities else None
         return cls(_confusion(labels, predictions, probabilities, grouping), scores)
-
-
-@dataclass(frozen=True)
-class Probabilities:
-    """Entry `i` says that row `rows[i]` is of the `classes` with the probability `numbers[i]`.
-
-    `of_label` is NaN for a row without probabilities, or with one that is not a number.
-    """
-
-    of_label: Array
-    classes: Categories
-    rows: Array
-    numbers: Array
-
-    @classmethod
-    def of(cls, array: pa.Array, labels: Categories, spelling: Spelling) -> Self:
-        if not pa.types.is_map(array.type):
-            numbers = buffers.floats_of(array)
-            unnamed = Categories(np.zeros(len(array), np.uint8), pa.nulls(1, pa.string()))
-            return cls(numbers, unnamed, np.arange(len(array)), numbers)
-        offsets = buffers.offsets_of(array)
-        keys, values = array.values[int(offsets[0]) : int(offsets[-1])].flatten()
-        classes, numbers = spelling.classes(keys), buffers.floats_of(values)
-        rows = segments.owners(offsets)
-        position = {name: code for code, name in enumerate(classes.names.to_pylist())}
-        label_codes = np.array([position.get(name, -1) for name in labels.names.to_pylist()])
-        hits = np.flatnonzero(classes.codes == label_codes.take(labels.codes).take(rows))
-        of_label = np.where(segments.sizes(offsets) > 0, 0.0, np.nan)
-        of_label[rows.take(hits)] = numbers.take(hits)
-        of_label[rows[~np.isfinite(numbers)]] = np.nan
-        return cls(of_label, classes, rows, numbers)
-
-    @property
-    def can_be_ranked(self) -> bool:
-        return len(self.classes.names) <= MAX_RANKED_CLASSES
-
-    def by_class(self) -> Iterator[Array]:
-        """Each row's probability of one class at a time, as all together could fill the memory."""
-        codes = self.classes.codes.astype(np.uint8)
-        order = np.argsort(codes, kind="stable")
-        for span in segments.spans(segments.from_sizes(np.bincount(codes))):
-            numbers = np.zeros(len(self.of_label))
-            numbers[self.rows.take(order[span])] = self.numbers.take(order[span])
-            yield numbers
 
 
 def _pairs(cells: Array, count: int, labels: pa.Array, classes: pa.Array) -> Pairs:
@@ -203,14 +157,15 @@ def _scores(labels: Categories, probabilities: Probabilities, grouping: Grouping
     labelled = buffers.bits_of(labels.names.is_valid()).take(labels.codes)
     parts = [Distribution.of(np.empty(0), np.zeros(1, np.int64))[0]]
     usable = labelled & np.isfinite(probabilities.of_label)
+    rows, offsets = by_label.arrange(np.arange(len(usable)), usable)
     for numbers in probabilities.by_class() if probabilities.can_be_ranked else ():
-        parts.append(Distribution.of(*by_label.sort(numbers, usable))[0])
+        parts.append(Distribution.of(segments.sort(numbers.take(rows), offsets), offsets)[0])
     group, scored_class = np.indices((len(found), len(parts) - 1)).reshape(2, -1)
     pairs = _pairs(
         cells.take(group),
         grouping.cells,
         labels.names.take(label.take(group)),
-        probabilities.classes.names.take(scored_class),
+        probabilities.classes.take(scored_class),
     )
     distribution = Distribution.concat(parts).take(scored_class * len(found) + group)
     return Scores(**vars(pairs), distribution=distribution).where(distribution.sizes > 0)

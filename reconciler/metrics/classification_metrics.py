@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reconciler.metrics import segments
-from reconciler.metrics.classification import MAX_RANKED_CLASSES, Classification
+from reconciler.metrics.classification import Classification
 from reconciler.metrics.distribution import Distribution
+from reconciler.metrics.probabilities import MAX_RANKED_CLASSES
 
 Row = dict[str, Any]
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reconciler.metrics import buffers, hashing, segments
+from reconciler.metrics.distinct import EXACT_LIMIT
 from reconciler.metrics.distribution import Values
 from reconciler.metrics.frequencies import Frequencies
 from reconciler.metrics.grouping import Grouping
@@ -168,7 +169,7 @@ def _plain_numbers(numbers: Array, valid: Array | None, grouping: Grouping) -> C
         ordered = ordered + 0.0  # -0.0 becomes 0.0, so that both hash alike.
     values = Values.of(ordered, offsets)
     kept = values.distribution
-    if values.registers.estimated.any():
+    if values.registers.estimated.any() or len(kept.values) > len(ordered) // 4:
         moments = Moments.of(ordered, offsets)
     else:
         moments = Moments.of(kept.values, kept.offsets, kept.weights)
@@ -186,12 +187,14 @@ def _texts(array: pa.Array, grouping: Grouping) -> ColumnSummary:
     if pa.types.is_dictionary(array.type):
         return _dictionary(buffers.values_of(array.indices), valid, array.dictionary, grouping)
     row_hashes = hashing.hash_values(array)
-    hashes, offsets = grouping.sort(row_hashes, valid)
-    return ColumnSummary(
-        segments.sizes(offsets),
-        lengths=Lengths.of(*grouping.arrange(_characters(array), valid)),
-        frequencies=Frequencies.of_hashes(hashes, offsets, row_hashes, array),
-    )
+    characters, offsets = grouping.arrange(_characters(array), valid)
+    if segments.sizes(offsets).max() <= EXACT_LIMIT:
+        rows, _ = grouping.arrange(np.arange(len(array)), valid)
+        frequencies = Frequencies.of_few(rows, offsets, row_hashes, array)
+    else:
+        frequencies = Frequencies.of_hashes(*grouping.sort(row_hashes, valid), row_hashes, array)
+    lengths = Lengths.of(characters, offsets)
+    return ColumnSummary(segments.sizes(offsets), lengths=lengths, frequencies=frequencies)
 
 
 def _dictionary(

@@ -28,13 +28,17 @@ class _Aligned(Ragged):
 
 def _align(current: tuple[Array, Array, Array], base: tuple[Array, Array, Array]) -> _Aligned:
     """Each side is its offsets, keys and weights."""
-    pairs = len(current[0]) - 1
-    sides = [
-        _Aligned(*current, np.zeros_like(current[2])),
-        _Aligned(*base[:2], np.zeros_like(base[2]), base[2]),
-    ]
-    side_by_side = _Aligned.concat(sides).take(np.arange(2 * pairs).reshape(2, -1).T.ravel())
-    return side_by_side.merged_on("keys", np.arange(pairs + 1) * 2)
+    # One array carries both sides' weights through the sort: those of the base are negative.
+    offsets, sides = current[0] + base[0], (current[0], base[0])
+    keys = segments.interleave((current[1], base[1]), sides)
+    order = segments.order(keys, offsets)
+    keys, signed = keys.take(order), segments.interleave((current[2], -base[2]), sides).take(order)
+    weights = np.maximum(signed, 0), np.maximum(-signed, 0)
+    first = segments.run_starts(keys, offsets)
+    if first.all():
+        return _Aligned(offsets, keys, *weights)
+    runs, offsets = segments.runs(first, offsets)
+    return _Aligned(offsets, keys.take(runs[:-1]), *(total(each, runs) for each in weights))
 
 
 def between_numbers(current: Distribution, base: Distribution) -> Metrics:

@@ -32,8 +32,11 @@ class Registers(Ragged):
     def of(cls, values: Array, offsets: Array, wanted: Array) -> Self:
         """Registers for the `wanted` segments of `values`, which are numbers or hashes."""
         ranks = np.zeros((np.count_nonzero(wanted), _REGISTERS), np.uint8)
-        for cell, span in zip(ranks, segments.spans(offsets, wanted), strict=True):
-            _observe(cell, values[span])
+        if len(ranks):
+            sizes = segments.sizes(offsets)[wanted]
+            if sizes.sum() < len(values):
+                values = segments.gather(values, offsets[:-1][wanted], sizes)
+            _observe(ranks, values, segments.from_sizes(sizes))
         return cls(segments.from_sizes(wanted * _REGISTERS), ranks.ravel())
 
     def merged_with(self, values: Array, offsets: Array, groups: Array, distinct: Array) -> Self:
@@ -62,14 +65,21 @@ def widened(values: Array) -> Array:
     return values if values.itemsize == 8 else values.astype(f"{values.dtype.kind}8")
 
 
-def _observe(ranks: Array, values: Array) -> None:
-    for start in range(0, len(values), hashing.CHUNK):
-        hashes = hashing.mix(widened(values[start : start + hashing.CHUNK]))
+def _observe(ranks: Array, values: Array, offsets: Array) -> None:
+    """Raise each row of `ranks` by the values of its segment."""
+    for start in range(0, len(values), segments.CHUNK):
+        hashes = hashing.mix(widened(values[start : start + segments.CHUNK]))
         # A float's exponent is the quickest way that NumPy has to count leading zeros.
-        low_bits = hashes.astype(np.int32) & 0x7FFFFFFF | 1
-        exponents = low_bits.astype(np.float32).view(np.int32) >> 23
+        low_bits = hashes.astype(np.int32)
+        low_bits &= 0x7FFFFFFF
+        exponents = low_bits.astype(np.float32).view(np.int32)
+        exponents >>= 23
+        found = np.minimum(np.uint8(127 + 31) - exponents.astype(np.uint8), 31)
         hashes >>= np.uint64(64 - _INDEX_BITS)
-        np.maximum.at(ranks, hashes.view(np.int64), np.uint8(127 + 31) - exponents.astype(np.uint8))
+        within = (offsets - start).clip(0, len(hashes))
+        (cells,) = np.nonzero(segments.sizes(within))
+        for cell, span in zip(cells, segments.spans(within, cells), strict=True):
+            np.maximum.at(ranks[cell], hashes[span].view(np.int64), found[span])
 
 
 def _estimate(ranks: Array) -> int:

@@ -55,9 +55,14 @@ class Distribution(Ragged):
         filled = self.sizes > 0
         totals = self.totals[filled]
         before = np.cumsum(totals) - totals
-        ranks = np.maximum(-(-totals[:, None] * np.arange(steps + 1) // steps), 1)
+        ranks = totals[:, None] * np.arange(steps + 1) - 1
+        ranks[:, 0] = 0
+        ranks //= steps
         ranks += before[:, None]
-        return self.values.take(np.searchsorted(np.cumsum(self.weights), ranks))
+        if totals.sum() <= 4 * ranks.size:  # Few rows are quicker to write out than to search.
+            repeated = totals.sum() > len(self.values)
+            return (self.values.repeat(self.weights) if repeated else self.values).take(ranks)
+        return self.values.take(np.searchsorted(np.cumsum(self.weights), ranks, side="right"))
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,13 @@ class Frequencies(Sketch):
         return cls(replace(items, texts=texts.take(items.texts)), registers)
 
     @classmethod
+    def of_few(cls, rows: Array, offsets: Array, row_hashes: Array, texts: pa.Array) -> Self:
+        """From each cell's rows, where every text will stay: carrying them beats a look-up."""
+        rows = rows.take(segments.order(row_hashes.take(rows), offsets, kind="quicksort"))
+        runs, offsets = segments.runs(segments.run_starts(row_hashes.take(rows), offsets), offsets)
+        return cls.of_counts(offsets, rows.take(runs[:-1]), segments.sizes(runs), row_hashes, texts)
+
+    @classmethod
     def of_hashes(cls, hashes: Array, offsets: Array, row_hashes: Array, texts: pa.Array) -> Self:
         """From each cell's sorted hashes. Only the texts that stay are looked up."""
         first = segments.run_starts(hashes, offsets)

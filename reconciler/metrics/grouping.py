@@ -38,8 +38,8 @@ class Grouping:
     def arrange(self, values: Array, valid: Array | None = None) -> tuple[Array, Array]:
         """The valid values cell by cell, and their offsets. Only a copy is ever writeable."""
         if self.order is not None:
-            values = values.take(self.order, mode="wrap")
-            valid = None if valid is None else valid.take(self.order, mode="wrap")
+            values = values.take(self.order)
+            valid = None if valid is None else valid.take(self.order)
         elif valid is None:
             values = values.view()
             values.flags.writeable = False

@@ -1,5 +1,8 @@
 """64-bit hashes of whole columns. Stored summaries hold them, so they must never change."""
 
+from collections.abc import Callable
+from functools import reduce
+
 import numpy as np
 import pyarrow as pa
 
@@ -14,8 +17,6 @@ _NULL = np.uint64(0x6A09E667F3BCC909)
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 # Strings are hashed a word at a time up to this length, and all at once beyond it.
 _HEAD_BYTES = 64
-# Temporaries of this many values stay in the processor's cache.
-CHUNK = 1 << 15
 
 
 def mix(words: Array) -> Array:
@@ -47,15 +48,11 @@ def _hash_present(array: pa.Array) -> Array:
     if pa.types.is_dictionary(kind):
         return hash_values(array.dictionary).take(buffers.values_of(array.indices), mode="clip")
     if pa.types.is_string(kind) or pa.types.is_binary(kind):
-        chunks = (array.slice(start, CHUNK) for start in range(0, len(array), CHUNK))
-        return np.concatenate([_hash_bytes(chunk) for chunk in chunks])
+        return _in_chunks(_hash_bytes, array, segments.CHUNK // 2)
     if pa.types.is_struct(kind):
-        hashes = np.zeros(len(array), np.uint64)
-        for child in array.flatten():
-            hashes = combine(hashes, hash_values(child))
-        return hashes
+        return reduce(combine, map(hash_values, array.flatten() or [pa.nulls(len(array))]))
     if pa.types.is_list(kind) or pa.types.is_map(kind):
-        return _hash_collections(array)
+        return _in_chunks(_hash_collections, array, segments.CHUNK // 8)
     if pa.types.is_decimal(kind):
         low, high = buffers.words_of(array).view(np.uint64).T
         return combine(mix(high), low)
@@ -65,6 +62,10 @@ def _hash_present(array: pa.Array) -> Array:
         floats = buffers.floats_of(array)
         return mix(np.where(np.isnan(floats), np.nan, floats + 0.0))
     return mix(buffers.values_of(array).astype(np.int64))
+
+
+def _in_chunks(hash_: Callable[[pa.Array], Array], array: pa.Array, size: int) -> Array:
+    return np.concatenate([hash_(array.slice(start, size)) for start in range(0, len(array), size)])
 
 
 def _hash_collections(array: pa.Array) -> Array:

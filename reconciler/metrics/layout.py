@@ -6,9 +6,10 @@ import pyarrow as pa
 
 from reconciler.expressions.columns import take
 from reconciler.metrics import buffers
-from reconciler.metrics.classification import Classification, Probabilities, Spelling
+from reconciler.metrics.classification import Classification, Spelling
 from reconciler.metrics.columns import Column
 from reconciler.metrics.grouping import Grouping
+from reconciler.metrics.probabilities import Probabilities
 from reconciler.metrics.regression import Regression
 
 
@@ -34,10 +35,11 @@ class Predictions:
         return self.probabilities is not None and not pa.types.is_map(self.probabilities.type)
 
     def classification(self, rows: pa.RecordBatch, grouping: Grouping) -> Classification:
-        labels = self.spelling.classes(self._labels(rows))
-        predictions = self.spelling.classes(take(rows, self.prediction.path))
+        classify = self.spelling.classes
+        labels = classify(self._labels(rows))
+        predictions = classify(take(rows, self.prediction.path))
         given = self.probabilities and take(rows, self.probabilities.path)
-        probabilities = None if given is None else Probabilities.of(given, labels, self.spelling)
+        probabilities = None if given is None else Probabilities.of(given, labels, classify)
         return Classification.of(labels, predictions, probabilities, grouping)
 
     def regression(self, rows: pa.RecordBatch, grouping: Grouping) -> Regression:

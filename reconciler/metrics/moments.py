@@ -5,9 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from reconciler.metrics import hashing, segments
+from reconciler.metrics import segments
 from reconciler.metrics.segments import Array
 from reconciler.metrics.sketch import Sketch
+
+_LOOP_PAYS_FROM = 4096
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class Moments(Sketch):
 
 def _power_sums(values: Array, offsets: Array, pivot: Array, weights: Array | None) -> Array:
     """The sums of each segment's distances from its pivot, and of their squares."""
-    if weights is not None or len(values) < hashing.CHUNK // 8 * len(pivot):
+    if weights is not None or len(values) < _LOOP_PAYS_FROM * len(pivot):
         distances = _distances(values, segments.spread(pivot, offsets))
         weighted = distances if weights is None else distances * weights
         return np.array(
@@ -100,8 +102,8 @@ def _power_sums(values: Array, offsets: Array, pivot: Array, weights: Array | No
         )
     sums = np.zeros((2, len(pivot)))
     for cell, span in enumerate(segments.spans(offsets)):
-        for start in range(span.start, span.stop, hashing.CHUNK):
-            chunk = values[start : min(start + hashing.CHUNK, span.stop)]
+        for start in range(span.start, span.stop, segments.CHUNK):
+            chunk = values[start : min(start + segments.CHUNK, span.stop)]
             distances = _distances(chunk, pivot[cell : cell + 1])
             sums[:, cell] += distances.sum(), np.einsum("i,i", distances, distances)
     return sums

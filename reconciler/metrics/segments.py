@@ -4,9 +4,9 @@ Segment `i` is `values[offsets[i]:offsets[i + 1]]` and may be empty. Working on 
 is what keeps a table of many small cells from costing a Python call for each.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,9 @@ Array: TypeAlias = NDArray[Any]
 
 # Below this mean size, one call over everything beats a call for each segment.
 _LOOP_PAYS_FROM = 24
+# Temporaries of this many values stay in the processor's cache. With far fewer, threads spend
+# their time handing the GIL back and forth.
+CHUNK = 1 << 16
 
 
 def from_sizes(sizes: Array) -> Array:
@@ -56,6 +59,14 @@ def gather(values: Array, starts: Array, lengths: Array) -> Array:
         return values.take(expand(starts, lengths))
     ranges = map(slice, starts.tolist(), (starts + lengths).tolist())
     return np.concatenate([values[span] for span in ranges])
+
+
+def interleave(values: Sequence[Array], offsets: Sequence[Array]) -> Array:
+    """The first segment of each of some arrays, then the second of each, and so on."""
+    shifts = from_sizes(np.array([len(each) for each in values]))
+    starts = np.column_stack([each[:-1] for each in offsets]) + shifts[:-1]
+    lengths = np.column_stack([sizes(each) for each in offsets])
+    return gather(np.concatenate(values), starts.ravel(), lengths.ravel())
 
 
 def reduce(operation: np.ufunc, values: Array, offsets: Array, empty: float = 0) -> Array:
@@ -101,13 +112,13 @@ def sort(values: Array, offsets: Array) -> Array:
     return values
 
 
-def order(values: Array, offsets: Array) -> Array:
-    """The stable permutation that sorts each segment. It is quick on runs that are in order."""
+def order(values: Array, offsets: Array, kind: Literal["stable", "quicksort"] = "stable") -> Array:
+    """The permutation that sorts each segment. A stable sort is quick on runs that are in order."""
     if len(values) <= _LOOP_PAYS_FROM * (len(offsets) - 1):
         return np.lexsort((values, owners(offsets)))
     positions = np.empty(len(values), np.int64)
     for span in spans(offsets):
-        np.add(values[span].argsort(kind="stable"), span.start, out=positions[span])
+        np.add(values[span].argsort(kind=kind), span.start, out=positions[span])
     return positions
 
 
@@ -144,8 +155,10 @@ def factorize(keys: Array) -> tuple[Array, Array]:
     """The distinct integers in order, and each key's position among them."""
     if not len(keys) or int(keys.max()) - int(low := keys.min()) > 4 * len(keys):
         return np.unique(keys, return_inverse=True)
-    shifted = keys - low
+    shifted = np.subtract(keys, low, dtype=np.int64)
     seen = np.bincount(shifted) > 0
+    if seen.all():
+        return np.arange(len(seen)) + low, shifted
     return np.flatnonzero(seen) + low, (np.cumsum(seen) - 1).take(shifted)
 
 

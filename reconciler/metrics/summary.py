@@ -111,6 +111,12 @@ class Summary:
         sketches = {name: merged([each.sketches[name] for each in summaries]) for name in names}
         return cls(cells.take(order[groups[:-1]]), sketches)
 
+    @classmethod
+    def side_by_side(cls, summaries: Sequence[Self]) -> Self:
+        """One summary from merged ones of the same rows and different columns."""
+        sketches = {name: sketch for each in summaries for name, sketch in each.sketches.items()}
+        return cls(summaries[0].cells, sketches)
+
     def take(self, cells: Array) -> Self:
         if len(cells) and (cells[1:] - cells[:-1] == 1).all():
             span = slice(int(cells[0]), int(cells[-1]) + 1)
