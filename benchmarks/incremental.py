@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks import tables
 from benchmarks.processes import declare
-from benchmarks.shapes import series
+from benchmarks.shapes import series, warm
 from reconciler import Reconciler
 
 
@@ -59,6 +59,8 @@ class Monitored:
 def first_and_append(place: Place, seed: int, rows_a_day: int, days: int) -> tuple[float, float]:
     """The first refresh, and the median of five appends of 1% of thirty days' rows."""
     tables.write(place.table, tables.standard(seed, rows_a_day * days, days, days))
+    os.sync()  # or a refresh's own fsync waits for the table that was just written
+    warm(Path(place.table))
     monitored = Monitored(place, "1 day", seed)
     first = monitored.refresh()
     appends = [monitored.append(int(rows_a_day * 0.3), days + n * 0.3, 0.3) for n in range(5)]

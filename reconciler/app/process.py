@@ -1,32 +1,55 @@
-"""Settings for a process that is all ours. A program that imports the package keeps its own."""
+"""How the process starts, holds memory and ends."""
 
 import gc
 import os
 import platform
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import ctypes
 
 # Imports make some 300,000 objects that all stay, and the default of 700 walks them over and over.
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+_ALLOCATIONS_WHILE_STARTING = 500_000
+_ALLOCATIONS_WHEN_SETTLED = 10_000
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def tune() -> None:
-    """Call before the heavy imports."""
+    """Before the heavy imports, in a process that is all ours and not a user's program."""
     # Nothing here is linear algebra of any size, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
-    if platform.libc_ver()[0] == "glibc":
-        _keep_freed_memory()
+    gc.set_threshold(_ALLOCATIONS_WHILE_STARTING)
+    if libc := _glibc():
+        # By default it returns each large temporary to the system, and faults in the next one.
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
-def _keep_freed_memory() -> None:
-    """By default glibc returns each large temporary to the system, and faults in the next one."""
-    import ctypes
+def settle_in() -> None:
+    """After the imports, in a process that runs for months."""
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_WHEN_SETTLED)
 
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-    libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+def release_memory() -> None:
+    """Arrow and NumPy each keep what a scan has freed, where nothing else can use it."""
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+    if libc := _glibc():
+        libc.malloc_trim(0)
 
 
 def prepare_to_exit() -> None:
     """Spare the interpreter a tenth of a second of freeing what the system is about to free."""
     gc.freeze()
+
+
+@cache
+def _glibc() -> "ctypes.CDLL | None":
+    if platform.system() != "Linux" or platform.libc_ver()[0] != "glibc":
+        return None
+    import ctypes
+
+    return ctypes.CDLL(None)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from reconciler.app import reports, transitions
+from reconciler.app import process, reports, transitions
 from reconciler.app.runs import Run
 from reconciler.app.workspace import Workspace
 from reconciler.lake.snapshot import Snapshot, on_latest
@@ -69,5 +69,7 @@ def _measure(
     if run.monitor.spec.rules:
         from reconciler.app.judging import judge
 
+        if profiled and profiled.rows_read:
+            process.release_memory()
         judged = judge(workspace, run, snapshot, profiled)
     return snapshot.version, profiled, judged

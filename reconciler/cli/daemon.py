@@ -74,7 +74,9 @@ def daemon(
     log_format: str | None,
 ) -> None:
     """Apply the specs as they change, refresh, alert and serve HTTP, until stopped."""
+    from reconciler.app import process
     from reconciler.daemon import service
 
+    process.settle_in()
     log_format = log_format or ("text" if sys.stderr.isatty() else "json")
     service.run(reconciler, *listen, workers, poll_interval, log_format)

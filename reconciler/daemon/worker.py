@@ -38,6 +38,7 @@ def serve(workspace: Workspace, log_format: str, daemon: Connection) -> None:
 
     for module in _WARM:
         import_module(module)
+    process.settle_in()
     with suppress(EOFError, BrokenPipeError, ConnectionResetError):
         daemon.send(True)
         while True:
@@ -49,6 +50,7 @@ def serve(workspace: Workspace, log_format: str, daemon: Connection) -> None:
                 log.exception("Cannot finish refresh %d", job.run_id)
                 done = False
             daemon.send(done)
+            process.release_memory()
 
 
 def _exit_with_the_daemon() -> None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Literal, Self, TypeVar
 
@@ -40,12 +41,18 @@ class Desired:
         if self.errors:
             raise SpecError(self.problems)
 
+    @cached_property
+    def documents(self) -> dict[str, str]:
+        return {name: document_of(spec) for name, spec in self.monitors.items()}
+
     def digest(self) -> str:
         """Changes with what the specs mean, not with their layout."""
-        specs = [
+        moves = {name: spec.moved_from for name, spec in self.monitors.items()}
+        others = [
             {name: spec.model_dump_json() for name, spec in group.items()}
-            for group in (self.monitors, self.catalogs, self.channels)
+            for group in (self.catalogs, self.channels)
         ]
+        specs = [self.documents, moves, others]
         text = json.dumps([self.target, self.notifications.canonical(), specs], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()
 
@@ -74,3 +81,8 @@ class Desired:
 
     def _is_broken(self, file: str) -> bool:
         return any(PurePosixPath(file).is_relative_to(broken) for broken in self.broken_files)
+
+
+def document_of(spec: MonitorSpec) -> str:
+    # `moved_from` is an instruction, not a setting: taking it out afterwards changes nothing.
+    return spec.model_dump_json(by_alias=True, exclude={"moved_from"})

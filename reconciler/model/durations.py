@@ -57,6 +57,7 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(seconds=seconds)
 
 
+@lru_cache(maxsize=256)
 def format_duration(duration: timedelta) -> str:
     """The exact length, such as `1 hour 30 minutes`. `parse_duration` reads it back."""
     minutes, seconds = divmod(duration.seconds, 60)

@@ -17,7 +17,7 @@ from reconciler.planning import folders
 from reconciler.planning.fields import differences
 from reconciler.planning.plan import Action, Change
 from reconciler.planning.steps import Placement, Step, alteration, creation
-from reconciler.planning.stored import Manager, Stored, StoredMonitor, document_of
+from reconciler.planning.stored import Manager, Stored, StoredMonitor
 
 S = TypeVar("S", bound=Spec)
 
@@ -157,7 +157,7 @@ def decide(request: Request) -> Outcome:
             continue
         spec = desired.monitors.get(name)
         manager = request.manager if spec else monitor.managed_by
-        same_spec = spec is None or document_of(spec) == monitor.document
+        same_spec = spec is None or desired.documents[name] == monitor.document
         if same_spec and same_catalogs and (name, manager) == (old_name, monitor.managed_by):
             outcome.unchanged.append(monitor)
             continue

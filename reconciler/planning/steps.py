@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from reconciler.model.addresses import Address, Catalogs, MonitorAddresses, resolve_monitor
+from reconciler.model.desired import document_of
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.rules import RuleSpec
 from reconciler.planning.fields import differences
 from reconciler.planning.plan import Action, Change, FieldChange
-from reconciler.planning.stored import Manager, StoredMonitor, document_of
+from reconciler.planning.stored import Manager, StoredMonitor
 
 TABLE_KINDS = ("profile", "drift", "rule_results", "quarantine")
 

@@ -82,11 +82,6 @@ class Stored:
     fed_by: Mapping[Key, list[str]]
 
 
-def document_of(spec: MonitorSpec) -> str:
-    # `moved_from` is an instruction, not a setting: taking it out afterwards changes nothing.
-    return spec.model_dump_json(by_alias=True, exclude={"moved_from"})
-
-
 def parse_document(model: type[S], document: str, subject: str) -> S:
     try:
         return model.model_validate_json(document)
@@ -105,7 +100,7 @@ def as_if_applied(desired: Desired) -> Stored:
         name: StoredMonitor(
             id=number,
             name=name,
-            document=document_of(spec),
+            document=desired.documents[name],
             monitor_version=0,
             status=MonitorStatus.PENDING,
             managed_by=Manager.SPECS,
@@ -115,7 +110,7 @@ def as_if_applied(desired: Desired) -> Stored:
             created_at=now,
             updated_at=now,
         )
-        for number, (name, spec) in enumerate(desired.monitors.items())
+        for number, name in enumerate(desired.monitors)
     }
     return Stored(
         Ledger("", 0), monitors, desired.catalogs, desired.channels, desired.notifications, {}
