@@ -24,6 +24,9 @@ def tune() -> None:
         # By default it returns each large temporary to the system, and faults in the next one.
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        if platform.machine() == "x86_64":
+            # As fast as Arrow's default, with a peak about 100 MB lower. Other builds may lack it.
+            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")
 
 
 def settle_in() -> None:

@@ -39,6 +39,10 @@ class Clock:
         """The only windows that rows are read into."""
         return self.windows(self.levels[0])
 
+    @property
+    def within_a_day(self) -> bool:
+        return self.granularities[0] < _DAY
+
     def windows(self, granularity: Granularity) -> Windows:
         return Windows(granularity, self.zone)
 

@@ -1,5 +1,6 @@
 """One task of a scan: some parts of data files become a summary. It can run on any machine."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -33,10 +34,12 @@ _LEAST_BAND_COLUMNS = 32
 
 @dataclass(frozen=True)
 class Task:
-    """Without a clock, all rows go to the window `group`."""
+    """Only the rows from `start` to `stop` count. Without a clock, their window is `group`."""
 
     parts: list[FilePart]
     group: int = 0
+    start: int = 0
+    stop: int = sys.maxsize
 
 
 @dataclass
@@ -97,12 +100,11 @@ class Scan:
         encoded = sorted(binding.quality_columns - binding.key_columns)
         for batch in self.batches(task, binding.source_columns, result, encoded):
             models = self.slicer.models(batch.rows)
-            summaries = []
-            for key in self.binding.slices or [None]:
-                slices = None if key is None else self.slicer.slices(key, batch.rows)
-                cells, grouping = _cells(batch, key, slices, models)
-                summaries.append(Summary.of(batch.rows, layout, cells, grouping, batch.times))
-            yield Summary.merge(summaries)
+            slicings = [
+                _cells(batch, key, self.slicer.slices(key, batch.rows), models)
+                for key in self.binding.slices
+            ] or [_cells(batch, None, None, models)]
+            yield Summary.of(batch.rows, layout, slicings, batch.times)
 
     def measure(self, task: Task) -> Scanned:
         """Only the ledger, which needs only the timestamps."""
@@ -151,7 +153,7 @@ class Scan:
         read = self.reader.read_parts(
             task.parts, columns, BATCH_BYTES, dictionary=True, encoded_keys=encoded_keys
         )
-        for part, piece in read:
+        for part, piece in _between(read, task.start, task.stop):
             parts.append(part)
             pieces.append(piece)
             size += piece.get_total_buffer_size() + 16 * len(piece)
@@ -219,6 +221,19 @@ def check_window_count(windows: int) -> None:
             f"The rows fall into more than {MAX_WINDOWS:,} new windows, which is too many for one "
             "refresh. Check timestamp_col, or choose a shorter lookback or coarser granularities."
         )
+
+
+def _between(
+    read: Iterator[tuple[FilePart, pa.RecordBatch]], start: int, stop: int
+) -> Iterator[tuple[FilePart, pa.RecordBatch]]:
+    position = 0
+    for part, piece in read:
+        if start <= position and position + len(piece) <= stop:
+            yield part, piece
+        elif len(wanted := piece[max(start - position, 0) : stop - position]):
+            yield part, wanted
+        if (position := position + len(piece)) >= stop:
+            return
 
 
 def _narrowed(batch: Batch, only: Array | None) -> Batch | None:

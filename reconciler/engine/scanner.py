@@ -1,10 +1,12 @@
 """A whole scan: files are cut into tasks, and their summaries gathered in bounded memory."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -31,6 +33,7 @@ TASK_BYTES = 32 << 20
 SAVE_EVERY_SECONDS = 30.0
 # Opening a file costs about as much as decoding this much of one.
 _FILE_OVERHEAD_BYTES = 64 << 10
+_LEAST_SHARE_BYTES = 4 << 20
 _HELD_BYTES = 128 << 20
 _CENSUS_VALUES = 20_000
 
@@ -79,11 +82,17 @@ class Scanner:
         reader, size = self.snapshot.reader(), 0
         parts: list[FilePart] = []
         # A summary of small cells is as large as its rows, once for each slicing expression.
-        limit = TASK_BYTES // max(len(self.binding.slices) // 2, 1)
+        clock, slicings = self.binding.clock, len(self.binding.slices)
+        short_windows = bool(clock and clock.within_a_day)
+        limit = TASK_BYTES // max(slicings, 1)
+        share = max(limit, _LEAST_SHARE_BYTES) if slicings or short_windows else sys.maxsize
         for part in (part for file in files for part in reader.split(file, limit)):
             if parts and size + part.size > limit:
                 yield Task(parts, group)
                 parts, size = [], 0
+            if part.size > share:
+                yield from _shares(part, group, -(-part.size // share))
+                continue
             parts.append(part)
             size += part.size + _FILE_OVERHEAD_BYTES
         if parts:
@@ -175,6 +184,13 @@ class Scanner:
         clock = self.binding.clock
         whole = np.concatenate([ledgers.EMPTY, *parts])
         return ledgers.condensed(whole, clock.widest_step if clock else 1)
+
+
+def _shares(part: FilePart, group: int, count: int) -> Iterator[Task]:
+    """A row group cannot be read from the middle, so each share decodes it from its start."""
+    rows = (part.file.rows or 0) * part.size // part.file.size
+    edges = [*sorted({rows * share // count for share in range(count)}), sys.maxsize]
+    return (Task([part], group, start, stop) for start, stop in pairwise(edges))
 
 
 def _held_bytes(index: Array) -> int:

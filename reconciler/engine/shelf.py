@@ -8,8 +8,10 @@ import secrets
 import threading
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
+import pyarrow as pa
 
 from reconciler.engine import packs
 from reconciler.engine.tasks import Executor
@@ -75,7 +77,7 @@ class Shelf:
     def __init__(self, storage: Storage, executor: Executor, heartbeat: Callable[[], None]) -> None:
         self._storage, self._executor, self._heartbeat = storage, executor, heartbeat
         self._held: dict[int, Summary] = {}
-        self._cache: dict[int, tuple[Summary, int]] = {}
+        self._cache: dict[int, tuple[Summary | pa.Buffer, int]] = {}
         self._lock = threading.Lock()
 
     def hold(self, summary: Summary) -> Array:
@@ -88,9 +90,9 @@ class Shelf:
         content = packs.encode(summary)
         pack = secrets.randbits(31) << 32 | zlib.crc32(content)
         self._storage.write(pack_name(pack), content)
-        entries = _entries(pack, summary)
-        self._remember(pack, summary, int(entries["pack_bytes"][0]))
-        return entries
+        # Not the summary itself: it may be a view, and would keep a far larger one alive.
+        self._remember(pack, content, content.size)
+        return _entries(pack, summary)
 
     def load(self, index: Array, layout: Layout | None, into: Array | None = None) -> Summary:
         """The entries as one summary, each in the window that `into` gives for it."""
@@ -150,23 +152,23 @@ class Shelf:
     def _pack(self, pack: int) -> Summary:
         if pack < 0:
             return self._held[pack]
-        if cached := self._cache.get(pack):
-            return cached[0]
-        try:
-            content = self._storage.read(pack_name(pack))
-        except MissingFileError:
-            content = None
-        if content is None or zlib.crc32(content) != pack & 0xFFFFFFFF:
-            raise DamagedSummaryError(
-                f"{self._storage.location.child(pack_name(pack))} is damaged."
-            )
-        summary = packs.decode(content)
-        self._remember(pack, summary, int(summary.cell_bytes().sum()))
+        cached, _ = self._cache.get(pack, (None, 0))
+        if isinstance(cached, Summary):
+            return cached
+        summary = packs.decode(self._read(pack) if cached is None else cached)
+        self._remember(pack, summary, sum(array.nbytes for _, array in summary.arrays()))
         return summary
 
-    def _remember(self, pack: int, summary: Summary, size: int) -> None:
+    def _read(self, pack: int) -> pa.Buffer:
+        with suppress(MissingFileError):
+            content = self._storage.read(pack_name(pack))
+            if zlib.crc32(content) == pack & 0xFFFFFFFF:
+                return content
+        raise DamagedSummaryError(f"{self._storage.location.child(pack_name(pack))} is damaged.")
+
+    def _remember(self, pack: int, content: Summary | pa.Buffer, size: int) -> None:
         with self._lock:
-            self._cache[pack] = summary, size
+            self._cache[pack] = content, size
             while sum(size for _, size in self._cache.values()) > _CACHE_BYTES:
                 del self._cache[next(iter(self._cache))]
 

@@ -55,8 +55,9 @@ class Registers(Ragged):
     def counts(self, kept: Array) -> Array:
         """Distinct counts, where `kept` is how many values each cell keeps."""
         counts = kept.copy()
-        estimates = [_estimate(cell) for cell in self.ranks.reshape(-1, _REGISTERS)]
-        counts[self.estimated] = np.maximum(estimates, EXACT_LIMIT + 1)
+        if len(self.ranks):
+            estimates = _estimates(self.ranks.reshape(-1, _REGISTERS))
+            counts[self.estimated] = np.maximum(estimates, EXACT_LIMIT + 1)
         return counts
 
 
@@ -82,10 +83,11 @@ def _observe(ranks: Array, values: Array, offsets: Array) -> None:
             np.maximum.at(ranks[cell], hashes[span].view(np.int64), found[span])
 
 
-def _estimate(ranks: Array) -> int:
+def _estimates(cells: Array) -> Array:
     """Ertl's improved estimator (arXiv:1702.01284), which has no bias at low counts."""
-    histogram = np.bincount(ranks)
-    harmonic = float(histogram[1:] @ 0.5 ** np.arange(1, len(histogram)))
-    empty = int(histogram[0]) / _REGISTERS
-    sigma = empty + sum(empty ** (2**k) * 2 ** (k - 1) for k in range(1, 12))
-    return round(_REGISTERS**2 / (2 * math.log(2)) / (harmonic + _REGISTERS * sigma))
+    empty = _REGISTERS - np.array([np.count_nonzero(ranks) for ranks in cells])
+    sums = np.array([(np.uint32(1 << 31) >> ranks).sum(dtype=np.uint64) for ranks in cells])
+    harmonic, share = sums / 2**31 - empty, empty / _REGISTERS
+    sigma = share + sum(share ** (2**k) * 2 ** (k - 1) for k in range(1, 12))
+    estimates: Array = np.round(_REGISTERS**2 / (2 * math.log(2)) / (harmonic + _REGISTERS * sigma))
+    return estimates

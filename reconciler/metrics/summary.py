@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +26,11 @@ class Rows(Sketch):
 
     count: Array
     earliest: Array
+
+    @classmethod
+    def of(cls, times: Array, grouping: Grouping) -> Self:
+        earliest = segments.reduce(np.minimum, *grouping.arrange(times))
+        return cls(segments.sizes(grouping.offsets), earliest)
 
     def merged(self, groups: Array) -> Self:
         earliest = segments.reduce(np.minimum, self.earliest, groups)
@@ -64,19 +70,26 @@ class Summary:
 
     @classmethod
     def of(
-        cls, rows: pa.RecordBatch, layout: Layout, cells: Cells, grouping: Grouping, times: Array
+        cls,
+        rows: pa.RecordBatch,
+        layout: Layout,
+        slicings: Sequence[tuple[Cells, Grouping]],
+        times: Array,
     ) -> Self:
-        earliest = segments.reduce(np.minimum, *grouping.arrange(times))
-        sketches: dict[tuple[str, str], Sketch] = {
-            ("rows", ""): Rows(segments.sizes(grouping.offsets), earliest)
-        }
+        """Each slicing puts every row in one of its cells."""
+        cells, merge = _merger([cells for cells, _ in slicings])
+
+        def sketch(make: Callable[[Grouping], Sketch]) -> Sketch:
+            return merge([make(grouping) for _, grouping in slicings])
+
+        sketches = {("rows", ""): sketch(partial(Rows.of, times))}
         for column in layout.columns:
             array = take(rows, column.path)
-            sketches["column", column.name] = ColumnSummary.of(column, array, grouping)
+            sketches["column", column.name] = sketch(partial(ColumnSummary.of, column, array))
         if (model := layout.predictions) and model.classifies:
-            sketches["classification", ""] = model.classification(rows, grouping)
+            sketches["classification", ""] = sketch(partial(model.classification, rows))
         elif model:
-            sketches["regression", ""] = model.regression(rows, grouping)
+            sketches["regression", ""] = sketch(partial(model.regression, rows))
         return cls(cells, sketches)
 
     @classmethod
@@ -98,18 +111,9 @@ class Summary:
     @classmethod
     def merge(cls, summaries: Sequence[Self]) -> Self:
         """One summary in order of window, in which equal cells have become one."""
-        cells = Cells.concat([each.cells for each in summaries])
-        order, groups = cells.grouped()
-        in_order = bool((order[1:] > order[:-1]).all())
-
-        def merged(parts: list[Sketch]) -> Sketch:
-            joined = type(parts[0]).concat(parts) if len(parts) > 1 else parts[0]
-            joined = joined if in_order else joined.take(order)
-            return joined.merged(groups) if len(groups) <= len(order) else joined
-
+        cells, merge = _merger([each.cells for each in summaries])
         names = summaries[0].sketches
-        sketches = {name: merged([each.sketches[name] for each in summaries]) for name in names}
-        return cls(cells.take(order[groups[:-1]]), sketches)
+        return cls(cells, {name: merge([s.sketches[name] for s in summaries]) for name in names})
 
     @classmethod
     def side_by_side(cls, summaries: Sequence[Self]) -> Self:
@@ -183,3 +187,17 @@ class Summary:
 
     def _map(self, cells: Cells, change: Callable[[Sketch], Sketch]) -> Self:
         return type(self)(cells, {name: change(each) for name, each in self.sketches.items()})
+
+
+def _merger(many: Sequence[Cells]) -> tuple[Cells, Callable[[list[Sketch]], Sketch]]:
+    """The distinct cells in order, and what merges a sketch of each of `many` into them."""
+    cells = Cells.concat(many)
+    order, groups = cells.grouped()
+    in_order = bool((order[1:] > order[:-1]).all())
+
+    def merge(parts: list[Sketch]) -> Sketch:
+        joined = type(parts[0]).concat(parts) if len(parts) > 1 else parts[0]
+        joined = joined if in_order else joined.take(order)
+        return joined.merged(groups) if len(groups) <= len(order) else joined
+
+    return cells.take(order[groups[:-1]]), merge

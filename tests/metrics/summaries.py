@@ -24,7 +24,9 @@ def summarise(values, windows=None):
     distinct, codes = np.unique(windows, return_inverse=True)
     cells = Cells(distinct, np.zeros(len(distinct), int), (Segment(),))
     grouping = Grouping.by(codes, len(distinct))
-    return Summary.of(pa.record_batch({"x": values}), layout_of(values), cells, grouping, windows)
+    return Summary.of(
+        pa.record_batch({"x": values}), layout_of(values), [(cells, grouping)], windows
+    )
 
 
 def stored(summary):

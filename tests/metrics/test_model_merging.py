@@ -25,7 +25,7 @@ def appended(classifies, **columns):
     layout, cells = Layout((), predictions=model), Cells(first, first, (Segment(),))
     grouping, times = Grouping(np.array([0, EACH])), np.zeros(EACH, int)
     parts = (
-        Summary.of(rows.slice(n * EACH, EACH), layout, cells, grouping, times)
+        Summary.of(rows.slice(n * EACH, EACH), layout, [(cells, grouping)], times)
         for n in range(APPENDS)
     )
     whole = reduce(lambda stored, new: Summary.merge([stored, new]), parts)

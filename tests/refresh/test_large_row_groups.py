@@ -1,9 +1,9 @@
-"""A large row group of a wide table is read in bands of columns."""
+"""A large row group is read in bands of columns, or in shares of its rows."""
 
 import numpy as np
 import pyarrow as pa
 
-from reconciler.engine import scan
+from reconciler.engine import scan, scanner
 from tests.refresh.orders import DAILY, assert_same_metrics, computed_afresh, orders
 
 
@@ -24,3 +24,21 @@ def test_bands_of_columns_give_the_metrics_of_whole_rows(tmp_path, monkeypatch):
     assert len(bands) == 4
     assert_same_metrics(banded[0], whole[0])
     assert_same_metrics(banded[1], whole[1])
+
+
+def test_shares_of_a_row_group_count_each_row_once(project, tmp_path, monkeypatch):
+    rows, spec = orders(range(3), each=41), {**DAILY, "slicing_exprs": ["region"]}
+    whole = computed_afresh(tmp_path / "whole", rows, **spec)
+    monkeypatch.setattr(scanner, "TASK_BYTES", 500)
+    monkeypatch.setattr(scanner, "_LEAST_SHARE_BYTES", 1)
+    monkeypatch.setattr(scan, "BATCH_BYTES", 600)
+    project.write("orders", rows)
+    project.monitor("orders", **spec)
+    tasks = []
+
+    refresh = project.refresh("orders", progress=lambda name, done, total: tasks.append(total))
+
+    assert max(tasks) > 3
+    assert (refresh.rows_read, refresh.files_read) == (123, 1)
+    assert_same_metrics(project.profile("orders"), whole[0])
+    assert_same_metrics(project.drift("orders"), whole[1])
