@@ -1,6 +1,5 @@
 """From the names in a spec to places that the lake can open. Secrets are resolved only here."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,7 +8,6 @@ from reconciler.app.workspace import Workspace
 from reconciler.lake.location import Location
 from reconciler.model import paths, secrets
 from reconciler.model.addresses import Address, Catalogs, resolve_table
-from reconciler.model.errors import BindError
 from reconciler.planning.steps import Placement
 from reconciler.planning.stored import Ledger, StoredMonitor
 
@@ -95,19 +93,6 @@ class Locator:
 
 def locate(workspace: Workspace, monitor: StoredMonitor) -> MonitorLocations:
     return Locator.stored(workspace).monitor(monitor)
-
-
-def locate_table(workspace: Workspace, name: str) -> Location:
-    """A table by the applied catalogs or, if they do not know it, by those in the spec files."""
-    if workspace.has_state:
-        locator = Locator.stored(workspace)
-        with suppress(BindError):
-            address = resolve_table(name, locator.catalogs)
-            if address.catalog or not paths.is_uri(address.path):
-                return locator.address(address)
-    from reconciler.app.plans import load_desired
-
-    return Locator(load_desired(workspace).catalogs, workspace.specs, workspace.home).table(name)
 
 
 def specs_directory(workspace: Workspace, ledger: Ledger) -> Path:

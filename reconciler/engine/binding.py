@@ -26,8 +26,6 @@ from reconciler.model.timezones import zone
 if TYPE_CHECKING:
     from reconciler.expressions.custom_metrics import CustomMetrics
 
-Field = tuple[str | int, ...]
-
 
 @dataclass(frozen=True)
 class Binding:

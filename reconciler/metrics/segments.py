@@ -94,13 +94,6 @@ def after_filter(mask: Array, offsets: Array) -> Array:
     return from_sizes(count(mask, offsets))
 
 
-def running_total(values: Array, offsets: Array) -> Array:
-    """Cumulative sums of integers, starting again in each segment."""
-    running = from_sizes(values)
-    within: Array = running[1:] - spread(running[offsets[:-1]], offsets)
-    return within
-
-
 def sort(values: Array, offsets: Array) -> Array:
     """Sort each segment. `values` is given up: it may be sorted in place."""
     if len(values) < _LOOP_PAYS_FROM * (len(offsets) - 1):
