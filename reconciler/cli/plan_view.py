@@ -9,6 +9,7 @@ import click
 
 from reconciler.cli.output import printable
 from reconciler.model.backtests import Tally
+from reconciler.model.plurals import counted
 from reconciler.planning.plan import Action, Change, FieldChange, Plan, Scan
 
 # GitHub refuses a comment of more than 65,536 characters.
@@ -98,9 +99,7 @@ def _record(tally: Tally) -> str:
     rare = {"in error": tally.errors, "undecided": tally.undecided}
     counts += (f"{count:,} {outcome}" for outcome, count in rare.items() if count)
     latest = f" (latest: {', '.join(tally.latest)})" if tally.latest else ""
-    return (
-        f"{', '.join(counts)} of {tally.judged:,} {tally.unit}{'s' * (tally.judged != 1)}{latest}"
-    )
+    return f"{', '.join(counts)} of {counted(tally.judged, tally.unit)}{latest}"
 
 
 def _field_line(field: FieldChange) -> Line:
@@ -116,7 +115,7 @@ def _field_line(field: FieldChange) -> Line:
 def _amount(scan: Scan) -> str:
     power = min((len(str(scan.bytes)) - 1) // 3, 5)
     size = f"{scan.bytes / 1000**power:.1f} {' kMGTP'[power]}B" if power else f"{scan.bytes} bytes"
-    return f"{scan.files:,} file{'s' * (scan.files != 1)}, {size}"
+    return f"{counted(scan.files, 'file')}, {size}"
 
 
 def _coloured(line: Line) -> str:

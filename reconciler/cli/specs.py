@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from reconciler.cli import options, output
+from reconciler.model.plurals import counted
 
 if TYPE_CHECKING:
     from reconciler.app.api import Reconciler
@@ -64,15 +65,15 @@ def validate(reconciler: "Reconciler", as_json: bool) -> None:
             output.echo(f"{problem.severity.title()}: {problem}", colour=colour, err=True)
         if result.valid:
             found = [
-                _count(len(result.monitors), "monitor"),
-                _count(len(result.catalogs), "catalog"),
-                _count(len(result.channels), "channel"),
+                counted(len(result.monitors), "monitor"),
+                counted(len(result.catalogs), "catalog"),
+                counted(len(result.channels), "channel"),
             ]
             target = f" for target {result.target}" if result.target else ""
             output.echo(f"The specs are valid{target}: {', '.join(found)}.", colour="green")
         else:
             errors = sum(problem.severity == "error" for problem in result.problems)
-            output.echo(f"The specs have {_count(errors, 'error')}.", bold=True, err=True)
+            output.echo(f"The specs have {counted(errors, 'error')}.", bold=True, err=True)
     click.get_current_context().exit(0 if result.valid else 1)
 
 
@@ -82,7 +83,3 @@ def validate(reconciler: "Reconciler", as_json: bool) -> None:
 def schema(reconciler: "Reconciler") -> None:
     """Print the JSON Schema of spec files, with which editors complete and check them."""
     output.print_json(reconciler.schema())
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

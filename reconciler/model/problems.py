@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from reconciler.model.errors import ReconcilerError
+from reconciler.model.plurals import counted
 
 FieldPath = tuple[str | int, ...]
 
@@ -41,7 +42,7 @@ class SpecError(ReconcilerError):
 
     def __str__(self) -> str:
         errors = [problem for problem in self.problems if problem.severity is Severity.ERROR]
-        heading = f"The specs have {len(errors)} error{'s' * (len(errors) != 1)}:"
+        heading = f"The specs have {counted(len(errors), 'error')}:"
         return "\n  ".join([heading, *map(str, errors)])
 
 

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from reconciler.model.conditions import Unit, exact_text
 from reconciler.model.durations import format_duration
+from reconciler.model.plurals import counted
 from reconciler.model.rule_judgements import Status
 from reconciler.model.rule_results import CommitInfo, RuleResult, SliceShare
 from reconciler.model.rules import RuleSpec
@@ -61,8 +62,8 @@ def explain(rule: RuleSpec, result: RuleResult, reason: str) -> str:
         finding = f"{rule.metric}{of} has no value: {reason}"
     else:
         shown = measured(rule, Fraction(result.exact_value), (result.lower, result.upper))
-        counts_rows = rule.scope != "window" and rule.definition.offence
-        among = f" in {result.rows:,} row{'s' * (result.rows != 1)}" if counts_rows else ""
+        rows = result.rows if rule.scope != "window" and rule.definition.offence else None
+        among = "" if rows is None else f" in {counted(rows, 'row')}"
         nulls = f" ({result.ignored_nulls:,} null ignored)" if result.ignored_nulls else ""
         finding = f"{rule.metric}{of} is {shown}{among}{nulls}{', ' * bool(reason)}{reason}"
     commit = result.commit
