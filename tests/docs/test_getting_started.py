@@ -2,11 +2,11 @@
 
 import shlex
 import subprocess
-import time
 from pathlib import Path
 
 from reconciler import Reconciler
 from reconciler.cli.main import run
+from tests.daemons import until
 from tests.docs.pages import DOCS, blocks
 from tests.project import COMMAND
 
@@ -27,12 +27,14 @@ def enter(line):
 
 def change_applied_by_the_daemon():
     with subprocess.Popen([COMMAND, "daemon"]) as daemon, Reconciler() as reconciler:
+
+        def its_update():
+            assert daemon.poll() is None
+            entry = reconciler.audit(action="update")[0]
+            return entry.actor.startswith("daemon") and entry
+
         try:
-            deadline = time.monotonic() + 120
-            while not (entry := reconciler.audit(action="update")[0]).actor.startswith("daemon"):
-                assert daemon.poll() is None and time.monotonic() < deadline
-                time.sleep(0.1)
-            return entry
+            return until(its_update)
         finally:
             daemon.terminate()
 
