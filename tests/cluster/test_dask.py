@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
+from deltalake import DeltaTable
 from distributed import Client, LocalCluster, WorkerPlugin
 
 from reconciler import Reconciler
 from reconciler.engine import cluster as cluster_module
 from reconciler.engine import scanner
+from reconciler.engine.rules import sources
 from tests.project import Project
 from tests.refresh.orders import DAILY, SNAPSHOT, assert_same_metrics, counts, latest, orders
 
@@ -89,6 +91,24 @@ def test_the_metrics_are_those_of_one_process(client, table, tmp_path, profile):
     comparable = latest if profile is SNAPSHOT else list
     assert_same_metrics(comparable(spread.profile("orders")), comparable(alone.profile("orders")))
     assert_same_metrics(comparable(spread.drift("orders")), comparable(alone.drift("orders")))
+
+
+def test_rules_count_on_the_workers(client, table, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "TASK_FILES", 1)
+    rules = [
+        {"metric": "failed_rows", "must": "items < 4"},
+        {"metric": "sum", "column": "items", "expect": "> 0"},
+        {"metric": "distinct_count", "column": "amount", "expect": "> 0"},
+    ]
+    project = monitored(tmp_path, table, client.scheduler.address, rules=rules)
+    rows = pa.table(DeltaTable(table).scan()).to_pydict()
+    before = tasks_run(client)
+
+    values = [result.value for result in project.api.check("orders").results]
+
+    assert (tasks_run(client) - before).sum() >= FILES
+    amounts = set(rows["amount"]) - {None}
+    assert values == [rows["items"].count(4), sum(rows["items"]), len(amounts)]
 
 
 def test_a_killed_worker_changes_no_result(client, tmp_path):
