@@ -70,7 +70,7 @@ def bind(spec: MonitorSpec, schema: pa.Schema, baseline_schema: pa.Schema | None
     table = _Table(spec, schema)
     slices = {text: table.slice(position) for position, text in enumerate(spec.slicing_exprs)}
     log = spec.inference_log
-    model_id = table.model_id(log) if log else None
+    model_id = table.model_id() if log else None
     layout = Layout(
         columns=table.profiled_columns(),
         model_id=model_id.name if model_id else None,
@@ -143,7 +143,7 @@ class _Table:
                         self._refuse_hidden(path)
         return expression
 
-    def model_id(self, log: InferenceLog) -> Column:
+    def model_id(self) -> Column:
         column = self._typed("model_id_col", can_name_groups, "a string or a number", shown=True)
         taken = {*tables.PROFILE, *tables.DRIFT, *tables.CLASSIFICATION, *tables.REGRESSION}
         if column.name.lower() in taken:
@@ -189,7 +189,7 @@ class _Table:
         model_id = predictions = None
         if log := self.spec.inference_log:
             with suppress(BindError):
-                model_id = self.model_id(log)
+                model_id = self.model_id()
             absent = [field for field in _OPTIONAL if not self._has(getattr(log, field))]
             with suppress(BindError):
                 predictions = self.predictions(log.model_copy(update=dict.fromkeys(absent)))
