@@ -6,7 +6,13 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from reconciler.model.base import Many, Spec
 from reconciler.model.conditions import ConditionField, Limit, LimitField, written_as_text
@@ -148,6 +154,11 @@ class Anomaly(Spec):
             str(_word(fields.get("strategy")))
         )
         return {**fields, "strategy": synonym} if synonym else fields
+
+    @model_serializer(mode="wrap")
+    def _with_strategy(self, dump: SerializerFunctionWrapHandler) -> dict[str, object]:
+        """Without its defaults, a seasonal anomaly would be shown as `{}`."""
+        return {"strategy": self.strategy, **dump(self)}
 
     @model_validator(mode="after")
     def _levels_make_sense(self) -> Self:

@@ -85,7 +85,8 @@ _PERCENT = Unit.PERCENT
 METRICS = {metric.name: metric for metric in (
     Metric("row_count", Takes.NOTHING, ("rows",), when_empty=Fraction(0)),
     Metric("table_size", Takes.NOTHING, ("bytes",), unit=Unit.BYTES, of_files=True),
-    Metric("freshness", Takes.OPTIONAL_TIME, ("now", "newest"), _difference, Unit.SECONDS),
+    Metric("freshness", Takes.OPTIONAL_TIME, ("now", "newest"), _difference, Unit.SECONDS,
+           reveals_values=True),
     Metric("null_count", Takes.ANY, ("offenders",), offence="null"),
     Metric("null_percent", Takes.ANY, ("offenders", "rows"), _percent, _PERCENT, offence="null"),
     Metric("distinct_count", Takes.KEY, ("distinct",)),

@@ -7,8 +7,10 @@ from functools import partial
 
 import pytest
 
+from reconciler.engine.rules import scans
+from reconciler.lake import reader
 from tests.cli.running import invoke
-from tests.rules.orders import rule
+from tests.rules.orders import rule, utc
 
 SECRET = "ann@example.org"
 POSITIVE = rule("invalid_count", "x", name="positive", valid={"min": 0})
@@ -135,3 +137,81 @@ def test_no_rule_shows_the_values_of_an_excluded_column(orders):
         rule("invalid_count", "pay", valid={"min": 0}),
         columns={"exclude": ["pay"]},
     ) == ["error", "error", "pass"]
+
+
+def test_neither_a_query_nor_an_age_shows_an_excluded_value(orders):
+    orders.write({"pay": [5], "born": [utc(1990, 1, 1)], "to": [{"zip": 7, "floor": 2}]})
+    queries = [
+        "SELECT max(PAY) FROM orders",
+        "SELECT max(p) FROM (SELECT pay AS p FROM orders)",
+        "WITH everything AS (SELECT * FROM orders) SELECT max(pay) FROM everything",
+        "SELECT max(o.to.zip) FROM orders o",
+        "SELECT max(address.zip) FROM (SELECT `to` AS address FROM orders)",
+        "SELECT max(`to`.floor) + count(*) FROM orders",
+    ]
+    *refused, allowed = orders.tried(
+        rule("freshness", "born", expect="< 1 day"),
+        *(rule("custom_sql", sql=sql, expect="> 0") for sql in queries),
+        columns={"exclude": ["pay", "born", "to.zip"]},
+    )
+    assert all("columns.exclude hides" in result.explanation for result in refused)
+    assert allowed.value == 3
+
+
+def test_a_column_that_is_not_included_is_hidden_too(orders):
+    orders.write({"x": [-1, 1], "pay": [5, 6], "who": [SECRET, "bo"]}, partition_by=["who"])
+    refused, shown, counted = orders.tried(
+        rule("max", "pay", expect="> 0"),
+        rule("max", "x", expect="> 0"),
+        rule("failed_rows", must="pay > 5"),
+        columns={"include": ["x"]},
+    )
+    assert "'pay', which columns.include leaves out" in refused.explanation
+    assert (shown.value, counted.value) == (1, 1)
+    assert SECRET not in str(counted)
+
+
+def test_samples_keep_the_digits_of_an_id(orders):
+    orders.write({"id": [1234567], "x": [-1000.5]})
+    orders.monitor(POSITIVE)
+    printed = orders.project.run("check", "orders", "--samples", 1).stdout
+    assert ["1234567", "-1000.5"] in map(str.split, printed.splitlines())
+
+
+def test_a_plan_names_the_default_strategy(orders):
+    orders.write({"x": [1]})
+    orders.project.declare("orders", rules=[rule("row_count", anomaly="seasonal")])
+    assert '"anomaly": {"strategy": "seasonal"}' in orders.project.run("plan").stdout
+
+
+def test_a_vacuum_moves_the_check_to_the_new_version(orders, monkeypatch):
+    orders.write({"x": [1, -1, -2]})
+    orders.monitor(POSITIVE)
+    open_each = reader.open_each
+
+    def overtaken(*arguments):
+        if orders.delta.version() == 0:
+            orders.delta.delete("x = -2")
+            orders.delta.vacuum(0, dry_run=False, enforce_retention_duration=False)
+        return open_each(*arguments)
+
+    monkeypatch.setattr(reader, "open_each", overtaken)
+    check = orders.check()
+    assert check.blocked and check.table_version == orders.delta.version() > 0
+    assert [row["value"] for row in orders.output("rule_results")] == [1]
+
+
+def test_too_many_groups_are_refused_before_any_is_measured(orders, monkeypatch):
+    orders.write({"id": range(10_001)})
+    measured, take = set(), scans._take
+
+    def watched(measure, frame, group, partial):
+        measured.add(group)
+        take(measure, frame, group, partial)
+
+    monkeypatch.setattr(scans, "_take", watched)
+    refused, other = orders.tried(
+        rule("null_count", "id", group_by="id"), rule("max", "id", expect="> 0")
+    )
+    assert refused.status == "error" and "more than 10,000 groups" in refused.explanation
+    assert (other.value, measured) == (10_000, {""})

@@ -1,6 +1,6 @@
 """A rule's names and SQL, resolved against a table. Whatever cannot work fails here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
@@ -87,21 +87,36 @@ class Table:
         if not _is_scalar(expression.type):
             raise BindError(f"'{text}' is a list, map or struct, so it cannot name groups.")
         if expression.path:
-            self.refuse_excluded([expression.path])
+            self.refuse_hidden([expression.path])
             return text, Column(expression.path, expression.type)
         if expression.type != pa.bool_():
-            self.refuse_excluded([(name,) for name in expression.columns])
+            self.refuse_hidden([(name,) for name in expression.columns])
         return text, Computed(expression.sql, expression)
 
     def predicate(self, sql: str) -> Operand:
         expression = scalar.bind_predicate(sql, self.snapshot.schema, self.zone, self.now)
         return Computed(expression.sql, expression)
 
-    def refuse_excluded(self, paths: list[tuple[str, ...]]) -> None:
-        for name in self.spec.columns.exclude:
-            excluded = names.find(self.snapshot.schema, name)
-            if excluded and any(p[: len(excluded)] == excluded[: len(p)] for p in paths):
-                raise BindError(f"This would show values of '{name}', which columns.exclude hides.")
+    def refuse_hidden(self, paths: Sequence[tuple[str, ...]]) -> None:
+        for path in paths:
+            if reason := self._why_hidden(path):
+                raise BindError(
+                    f"This could show values of {reason}. A rule may only count its bad rows, "
+                    "as failed_rows and invalid_count do."
+                )
+
+    def _why_hidden(self, path: tuple[str, ...]) -> str | None:
+        schema, chosen = self.snapshot.schema, self.spec.columns
+        for name in chosen.exclude:
+            excluded = names.find(schema, name)
+            if excluded and path[: len(excluded)] == excluded[: len(path)]:
+                return f"'{name}', which columns.exclude hides"
+        # The profile's windows and slices show these, whether they are included or not.
+        clock = [self.spec.windowed.timestamp_col] if self.spec.windowed else []
+        shown = {names.find(schema, n) for n in (*chosen.include, *clock, *self.spec.slicing_exprs)}
+        if chosen.include and not any(each and path[: len(each)] == each for each in shown):
+            return f"'{'.'.join(path)}', which columns.include leaves out"
+        return None
 
 
 def column_in(schema: pa.Schema, name: str) -> Column:
@@ -152,7 +167,7 @@ class BoundRule:
             kind = field.metadata[b"spark_type"].decode()
             raise BindError(f"{metric.name} takes {metric.takes.value}, but '{name}' is {kind}.")
         if metric.reveals_values:
-            self.table.refuse_excluded([column.path])
+            self.table.refuse_hidden([column.path])
         return column
 
     def _bind_partition(self) -> None:
@@ -205,6 +220,7 @@ class BoundRule:
         query = queries.bind_select(self.rule.sql, schema, table.zone, known_as, table.now)
         if not (_is_number(query.type) or query.type == pa.bool_()):
             raise BindError(f"The query must give a number, but it gives {query.type}.")
+        table.refuse_hidden(query.paths)
         return Select(query.sql, pa.schema(map(schema.field, query.columns)))
 
 

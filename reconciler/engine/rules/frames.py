@@ -14,6 +14,14 @@ from reconciler.expressions import columns as names
 from reconciler.expressions.scalar import Expression
 from reconciler.metrics import buffers, segments
 from reconciler.metrics.segments import Array
+from reconciler.model.errors import ReconcilerError
+
+MAX_GROUPS = 10_000
+
+
+class TooManyGroupsError(ReconcilerError):
+    def __init__(self) -> None:
+        super().__init__(f"There are more than {MAX_GROUPS:,} groups. Group by something coarser.")
 
 
 class Operand(Protocol):
@@ -110,6 +118,8 @@ class Frame:
     def groups(self, operands: Sequence[Operand]) -> Iterator[tuple[tuple[object, ...], "Frame"]]:
         keys = [self.values(operand) for operand in operands]
         codes, count = group_codes(keys)
+        if count > MAX_GROUPS:
+            raise TooManyGroupsError
         order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")
         edges = np.concatenate([[0], np.cumsum(np.bincount(codes))])
         firsts = (buffers.decoded(key.take(order[edges[:-1]])).to_pylist() for key in keys)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from reconciler.engine.rules.frames import Frame
+from reconciler.engine.rules.frames import MAX_GROUPS, Frame, TooManyGroupsError
 from reconciler.engine.rules.measures import Measure, Mergeable, State
 from reconciler.engine.rules.queries import Select
-from reconciler.engine.rules.selections import MAX_GROUPS, UNGROUPED, Selection, TooManyGroupsError
+from reconciler.engine.rules.selections import UNGROUPED, Selection
 from reconciler.engine.rules.sources import Source, coalesced
 from reconciler.engine.rules.spill import Scratch
 from reconciler.engine.rules.tallies import Collector, Distinct, NumberCollector, Tallied
@@ -82,6 +82,8 @@ def run_task(task: Task) -> list[Partial]:
     for batch in coalesced(task.source.batches(columns_of(task.probes))):
         whole = Frame(batch)
         for selection, members in by_selection.items():
+            if all(partial.error for _, partial in members):
+                continue
             with failing(*(partial for _, partial in members)):
                 selected = selection.narrow(whole, columns_of(probe for probe, _ in members))
                 for group, frame in selection.split(selected):
@@ -101,6 +103,8 @@ def _take(measure: Measure, frame: Frame, group: str, partial: Partial) -> None:
         else:
             assert isinstance(measure, Collector)
             partial.groups.setdefault(group, []).append(measure.take(frame))
+        if len(partial.groups) > MAX_GROUPS:
+            raise TooManyGroupsError
 
 
 class Gatherer:

@@ -13,15 +13,8 @@ from reconciler.engine.rules.row_tests import each_value_once
 from reconciler.lake.snapshot import Snapshot
 from reconciler.metrics import buffers
 from reconciler.metrics.segments import Array
-from reconciler.model.errors import ReconcilerError
 
-MAX_GROUPS = 10_000
 UNGROUPED = ""
-
-
-class TooManyGroupsError(ReconcilerError):
-    def __init__(self) -> None:
-        super().__init__(f"There are more than {MAX_GROUPS:,} groups. Group by something coarser.")
 
 
 @dataclass(frozen=True)
@@ -85,9 +78,7 @@ class Selection:
             yield UNGROUPED, frame
             return
         names, operands = zip(*self.groups, strict=True)
-        for count, (values, group) in enumerate(frame.groups(operands)):
-            if count >= MAX_GROUPS:
-                raise TooManyGroupsError
+        for values, group in frame.groups(operands):
             yield group_name(zip(names, values, strict=True)), group
 
     def files(self, snapshot: Snapshot) -> Array:
