@@ -36,6 +36,12 @@ MAX_NULL_PERCENT = 90
 _WEEK_AVERAGE, _WEEK_AGO = Baseline.parse("7 day average"), Baseline.parse("7 days")
 _DAILY: dict[str, JsonValue] = {"scope": "window", "granularity": "1 day"}
 _UUID_LENGTH = 36
+_EMPTY_DAYS = (
+    "WITH days AS (SELECT DISTINCT to_date(`{column}`) AS day FROM {{{{table}}}} "
+    "WHERE to_date(`{column}`) <= current_date()) "
+    "SELECT datediff(max(day), min(day)) + 1 - count(*) FROM days "
+    "WHERE day > date_sub((SELECT max(day) FROM days), 30)"
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ def suggest(survey: Survey) -> Iterator[Suggestion]:
     types: dict[str, JsonValue] = {**survey.types}
     yield _rule("its columns today; new ones may be added", metric="schema", required=types)
     yield from _volume(survey)
+    yield from _missing_days(survey)
     yield from _freshness(survey)
     for column in survey.columns:
         if column.count:
@@ -92,6 +99,28 @@ def _volume(survey: Survey) -> Iterator[Suggestion]:
     yield _rule(
         evidence, False, name="usual_volume", metric="row_count", **_DAILY, anomaly="seasonal"
     )
+
+
+def _missing_days(survey: Survey) -> Iterator[Suggestion]:
+    """Rules on windows do not close the gate, so these two do."""
+    whole, column = _whole_days(survey.days), survey.time_column or ""
+    if column.isidentifier() and len(whole) >= MIN_DAYS:
+        if (fewest := min(whole.values())) < MIN_ROWS_OF_A_VALUE:
+            return
+        yield _rule(
+            f"each of {len(whole)} days had {fewest:,} rows or more",
+            name="yesterday_has_rows",
+            metric="row_count",
+            partition=f"{column}=$[yyyymmdd-1]",
+            expect="> 0",
+        )
+        yield _rule(
+            "no day was skipped; this counts the empty ones among the newest 30",
+            name="no_missing_day",
+            metric="custom_sql",
+            sql=_EMPTY_DAYS.format(column=column),
+            expect="= 0",
+        )
 
 
 def _freshness(survey: Survey) -> Iterator[Suggestion]:

@@ -108,7 +108,7 @@ def test_no_strong_rule_is_red_on_an_ordinary_month(load_july):
             True,
         ),
         (on_the_17th("distance", in_kilometres), {"distance_range", "avg_distance"}, True),
-        (lambda july: july.filter(~THE_17TH), {"daily_volume"}, False),
+        (lambda july: july.filter(~THE_17TH), {"daily_volume", "no_missing_day"}, True),
     ],
     ids=["nulls", "loaded twice", "kilometres", "a missing day"],
 )

@@ -1,6 +1,7 @@
 """What `suggest` proposes, and what it knows better than to propose."""
 
 import json
+from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -127,3 +128,17 @@ def test_errors_name_their_cause(project):
         suggested(project, "absent")
     with pytest.raises(ReconcilerError, match=r"timezone.*Mars"):
         suggested(project, "t", timezone="Mars")
+
+
+@pytest.mark.parametrize("gone", [1, 9])
+def test_a_missing_day_closes_the_gate(project, gone):
+    today = datetime.now(UTC).date()
+    days = [today - timedelta(ago) for ago in range(20) for _ in range(30)]
+    project.write("t", {"order_date": days})
+    suggested(project, "t")
+    at = datetime.combine(today, time())
+    assert not project.api.check("t", at=at).blocked
+
+    project.table("t").delete(f"order_date = '{today - timedelta(gone)}'")
+    blocking = {each.rule for each in project.api.check("t", at=at).results if each.blocks}
+    assert blocking == {"no_missing_day", *["yesterday_has_rows"] * (gone == 1)}
