@@ -50,7 +50,8 @@ def _hash_present(array: pa.Array) -> Array:
     if pa.types.is_string(kind) or pa.types.is_binary(kind):
         return _in_chunks(_hash_bytes, array, segments.CHUNK // 2)
     if pa.types.is_struct(kind):
-        return reduce(combine, map(hash_values, array.flatten() or [pa.nulls(len(array))]))
+        # Even a lone field is mixed, or a struct of a null would hash like a null struct.
+        return reduce(combine, map(hash_values, array.flatten()), np.zeros(len(array), np.uint64))
     if pa.types.is_list(kind) or pa.types.is_map(kind):
         return _in_chunks(_hash_collections, array, segments.CHUNK // 8)
     if pa.types.is_decimal(kind):

@@ -135,3 +135,12 @@ def test_the_tables_have_databricks_columns_in_its_order(project):
         for row in project.profile("things")
     }
     assert versions == {(1, 0)}
+
+
+def test_a_nested_null_differs_from_a_struct_that_holds_one(project):
+    project.write("nested", {"items": [[None], [{"a": None}], [{"a": 1}]]})
+    project.monitor("nested", snapshot={})
+    project.refresh("nested")
+
+    (row,) = project.profile("nested", column_name="items")
+    assert row["distinct_count"] == 3
