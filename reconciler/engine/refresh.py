@@ -16,7 +16,7 @@ from reconciler.engine.binding import Binding, bind
 from reconciler.engine.clock import Clock
 from reconciler.engine.manifest import Coverage, Manifest, Predecessor
 from reconciler.engine.projection import Projection
-from reconciler.engine.remarks import remarks
+from reconciler.engine.remarks import on_classes, remarks
 from reconciler.engine.scanner import Scanner, Tally
 from reconciler.engine.series import Series
 from reconciler.engine.shelf import DamagedSummaryError, Shelf
@@ -268,7 +268,11 @@ class _Attempt:
         )
 
     def _outcome(self, manifest: Manifest, work: Work) -> Outcome:
-        said = [self.anew, *remarks(self.request.spec, self.start, manifest, self.tally.rows)]
+        said = [
+            self.anew,
+            *remarks(self.request.spec, self.start, manifest, self.tally.rows),
+            *on_classes(self.binding.layout.predictions, self.tally.labels, self.tally.predictions),
+        ]
         message = " ".join(filter(None, said))
         name, publishes = (
             self.request.archive.save(manifest),

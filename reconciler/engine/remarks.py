@@ -1,4 +1,4 @@
-"""What a refresh has to say about rows that did not count, and history that it left alone."""
+"""What a refresh has to say about rows that did not count or match, and history that it kept."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,8 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from reconciler.engine.manifest import Manifest
+from reconciler.metrics.columns import Kind, kind_of
+from reconciler.metrics.layout import Predictions
 from reconciler.metrics.windows import moment
 from reconciler.model.monitor import MonitorSpec
+from reconciler.model.plurals import counted
 
 
 def remarks(spec: MonitorSpec, old: Manifest, new: Manifest, rows: Counter[str]) -> Iterator[str]:
@@ -15,16 +18,16 @@ def remarks(spec: MonitorSpec, old: Manifest, new: Manifest, rows: Counter[str])
         return
     nothing_counts = not len(new.source.index)
     if count := rows["too_old"]:
-        yield f"{_some(count, 'row')} from before {_time(new.horizon)} fell outside the look-back."
+        yield f"{counted(count, 'row')} from before {_time(new.horizon)} fell outside the look-back."
     if nothing_counts and (new.source.ledger["earliest"] < new.horizon).any():
         yield "No row is recent enough: set a longer lookback, or 'lookback: all'."
     if count := rows["untimed"]:
-        yield f"{_some(count, 'row')} had no usable timestamp in '{spec.windowed.timestamp_col}'."
+        yield f"{counted(count, 'row')} had no usable timestamp in '{spec.windowed.timestamp_col}'."
         if nothing_counts and not rows["too_old"]:
             yield "That is all of them: set timestamp_col to another column."
     if count := len(np.setdiff1d(new.source.trimmed, old.source.trimmed)):
         yield (
-            f"Kept the metrics of {_some(count, 'window')} whose oldest rows have left the table "
+            f"Kept the metrics of {counted(count, 'window')} whose oldest rows have left the table "
             "(--discard-history drops them)."
         )
     if new.floors and old.predecessor:
@@ -34,8 +37,20 @@ def remarks(spec: MonitorSpec, old: Manifest, new: Manifest, rows: Counter[str])
         )
 
 
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def on_classes(model: Predictions | None, labels: set[str], predicted: set[str]) -> Iterator[str]:
+    """Words against numbers give an accuracy of 0, which looks like the model's fault."""
+    if not (model and model.label):
+        return
+    sides = (labels, model.label, model.prediction), (predicted, model.prediction, model.label)
+    for classes, column, other in sides:
+        if kind_of(column.type) is not Kind.TEXT:
+            continue
+        if word := min(filter(model.spelling.is_foreign, classes), default=None):
+            yield (
+                f"'{column.name}' holds classes such as {word[:40]!r}, which no value of "
+                f"'{other.name}' ({other.spark_type}) can equal, so those rows count as wrong. "
+                "Write the classes alike in both columns."
+            )
 
 
 def _time(instant: int) -> str:

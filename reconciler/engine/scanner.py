@@ -27,7 +27,9 @@ from reconciler.engine.tasks import Executor
 from reconciler.lake.files import DataFile, FilePart
 from reconciler.lake.snapshot import Snapshot
 from reconciler.metrics.cells import Segment
+from reconciler.metrics.classification import Classification, check_class_count
 from reconciler.metrics.segments import Array
+from reconciler.metrics.summary import Summary
 
 TASK_BYTES = 32 << 20
 SAVE_EVERY_SECONDS = 30.0
@@ -54,6 +56,8 @@ class Tally:
     admitted: SliceValues = field(default_factory=dict)
     rows: Counter[str] = field(default_factory=Counter)
     models: set[str | None] = field(default_factory=set)
+    labels: set[str] = field(default_factory=set)
+    predictions: set[str] = field(default_factory=set)
     files: int = 0
     done: int = 0
     planned: int = 0
@@ -130,6 +134,7 @@ class Scanner:
         for result in self.executor.map_merged(self.scan(only).summarise, Scanned.merge, tasks):
             for summary in result.summaries:
                 self._admit(summary.cells.labels)
+                self._note_classes(summary)
                 index = np.concatenate([index, self.shelf.hold(summary)])
             ledger.append(result.ledger)
             rows += result.counts
@@ -157,6 +162,13 @@ class Scanner:
         if column := self.binding.model_id:
             tally.models.update(label.model for label in labels)
             check_model_count(column.name, len(tally.models))
+
+    def _note_classes(self, summary: Summary) -> None:
+        found, tally = summary.sketches.get(("classification", "")), self.tally
+        if isinstance(found, Classification):
+            tally.labels.update(found.confusion.labels.unique().drop_null().to_pylist())
+            tally.predictions.update(found.confusion.classes.unique().drop_null().to_pylist())
+            check_class_count(max(len(tally.labels), len(tally.predictions)))
 
     def _relieved(self, index: Array, keep_bytes: int) -> Array:
         """Merge what is in memory, and write it out unless that made it small enough."""

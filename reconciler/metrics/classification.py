@@ -28,6 +28,14 @@ _TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(
 _BOOLEANS = {Decimal(0): "false", Decimal(1): "true"}
 
 
+def check_class_count(classes: int) -> None:
+    if classes > MAX_CLASSES:
+        raise ReconcilerError(
+            f"The predictions or labels have more than {MAX_CLASSES:,} classes. If they are "
+            "quantities, set problem_type to regression."
+        )
+
+
 class Spelling(Enum):
     """How classes are written, so that a label 1.0 meets a prediction 1, "1" or true."""
 
@@ -44,12 +52,18 @@ class Spelling(Enum):
 
     def classes(self, array: pa.Array) -> Categories:
         found = Categories.of(array)
-        if len(found.names) > MAX_CLASSES:
-            raise ReconcilerError(
-                f"The predictions or labels have more than {MAX_CLASSES:,} classes. If they are "
-                "quantities, set problem_type to regression."
-            )
+        check_class_count(len(found.names))
         return found if self is Spelling.TEXT else found.renamed(self._spell)
+
+    def is_foreign(self, name: str) -> bool:
+        """Whether a class is a word that no value of the number or boolean column can equal."""
+        if self is not Spelling.NUMBER:
+            return self is Spelling.BOOLEAN and name not in _BOOLEANS.values()
+        try:
+            Decimal(name)
+        except InvalidOperation:
+            return True
+        return False
 
     def _spell(self, text: str) -> str | None:
         try:

@@ -112,11 +112,31 @@ def test_more_than_a_thousand_models_are_refused(project, monkeypatch, files):
     assert "'model' has more than 1,000 values" in refusal(project)
 
 
-def test_more_than_ten_thousand_classes_are_refused(project):
-    project.write("orders", predictions(["only"] * 10_001, np.arange(10_001)))
+@pytest.mark.parametrize("files", [1, 2])
+def test_more_than_ten_thousand_classes_are_refused(project, monkeypatch, files):
+    monkeypatch.setattr("reconciler.engine.scanner.TASK_BYTES", 1)
+    for classes in np.array_split(np.arange(10_001), files):
+        project.write("orders", predictions(["only"] * len(classes), classes))
     project.monitor("orders", **MODELS)
 
     assert "more than 10,000 classes" in refusal(project)
+
+
+@pytest.mark.parametrize(
+    ("prediction", "label", "said"),
+    [
+        ([1, 0], ["fraud", "0"], "'label' holds classes such as 'fraud', which no value of 'pre"),
+        (["ok", "yes"], [True, False], "'prediction' holds classes such as 'ok'"),
+        ([1, 0], ["no", "1.0"], None),
+    ],
+)
+def test_a_refresh_names_classes_that_can_never_match(project, prediction, label, said):
+    project.write("orders", predictions(["m"] * 2, prediction) | {"label": label})
+    project.monitor("orders", **MODELS)
+
+    message = project.refresh("orders").message
+
+    assert said in message if said else not message
 
 
 @pytest.mark.parametrize("windows", [250_001, 600_000])
