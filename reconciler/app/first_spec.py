@@ -3,7 +3,7 @@
 import os
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from reconciler.app.locations import Locator
 from reconciler.app.workspace import Workspace
+from reconciler.expressions.columns import find
 from reconciler.lake.snapshot import Snapshot, open_snapshot
 from reconciler.loader.directory import load
 from reconciler.loader.dump import to_yaml
@@ -143,12 +144,12 @@ def _refuse_a_second(subject: Subject, name: str) -> None:
 def _blocks(snapshot: Snapshot) -> Iterator[Block]:
     time_column = find_time_column(snapshot)
     yield profile_block(snapshot, time_column)
-    personal = columns_named(snapshot.schema, PERSONAL)
+    personal = personal_columns(snapshot.schema)
     if personal:
         comment = "These look personal. Metric tables hold real values, so they are left out."
         yield comment, {"columns": {"exclude": personal}}
     slices = [
-        name if re.fullmatch(r"[A-Za-z_]\w*", name) else f"`{name.replace('`', '``')}`"
+        _quoted(name)
         for name in snapshot.partition_columns
         if name not in (time_column, *personal) and _makes_slices(snapshot, name)
     ]
@@ -221,6 +222,34 @@ def _makes_slices(snapshot: Snapshot, column: str) -> bool:
 
 def columns_named(schema: pa.Schema, pattern: str) -> list[str]:
     return [name for name in schema.names if re.fullmatch(pattern, _snake_case(name))]
+
+
+def personal_columns(schema: pa.Schema) -> list[str]:
+    """Columns and nested fields, as `columns.exclude` names them."""
+    names = []
+    for path in _personal_paths(schema):
+        plain = ".".join(path)
+        names.append(plain if find(schema, plain) == path else ".".join(map(_in_backticks, path)))
+    return names
+
+
+def _personal_paths(fields: Iterable[pa.Field]) -> Iterator[tuple[str, ...]]:
+    for field in fields:
+        inner = _personal_paths(field.type.field(i) for i in range(field.type.num_fields))
+        if re.fullmatch(PERSONAL, _snake_case(field.name)):
+            yield (field.name,)
+        elif pa.types.is_struct(field.type):
+            yield from ((field.name, *path) for path in inner)
+        elif any(inner):  # What is inside an array or a map cannot be excluded by itself.
+            yield (field.name,)
+
+
+def _quoted(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z_]\w*", name) else _in_backticks(name)
+
+
+def _in_backticks(name: str) -> str:
+    return f"`{name.replace('`', '``')}`"
 
 
 def _snake_case(name: str) -> str:

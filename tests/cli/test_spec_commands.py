@@ -87,6 +87,16 @@ def test_init_finds_the_event_time_the_slices_and_personal_columns(project):
     assert spec.slicing_exprs == ("`sales region`",)
 
 
+def test_init_excludes_personal_fields_at_any_depth(project):
+    rows = {
+        "buyer": [{"city": "Oslo", "contact": {"eMail": "a@example.com"}, "home.phone": "1"}],
+        "guests": [[{"ssn": "2"}]],
+        "tags": [["gift"]],
+    }
+    excluded = initialised(project, rows).columns.exclude
+    assert set(excluded) == {"buyer.contact.eMail", "`buyer`.`home.phone`", "guests"}
+
+
 def test_init_looks_back_over_all_of_a_table_whose_rows_are_old(project):
     spec = initialised(project, {"dt": ["20130101"], "time": [517]}, partition_by=["dt"])
     assert (spec.time_series.timestamp_col, spec.time_series.lookback) == ("dt", None)
