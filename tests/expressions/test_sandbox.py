@@ -209,3 +209,31 @@ def test_sql_within_the_limits_runs(sql, values):
 def test_sql_past_a_limit_is_refused(sql, reason):
     with pytest.raises(BindError, match=reason):
         evaluate(sql)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        f"replace(@, 'b', '{'b' * 200}')",
+        f"regexp_replace(@, 'b{{1}}', '{'b' * 200}')",
+        f"regexp_replace(@, '(.+)', '{'$1' * 200}')",
+        f"array_join(split(@, 'b'), '{'b' * 200}')",
+    ],
+    ids=["replace", "regexp_replace", "groups", "array_join"],
+)
+def test_a_string_cannot_grow_without_bound(step):
+    twice = step.replace("@", step.replace("@", "s"))
+
+    assert evaluate(f"length({twice})")[1] == 40_000
+    with pytest.raises(EvaluationError, match="at most 1,000,000 bytes"):
+        evaluate(step.replace("@", twice))
+
+
+def test_a_long_string_may_be_edited_but_not_doubled():
+    rows = pa.record_batch({"s": ["a" * 2_000_000 + "b"]})
+
+    edited = "length(regexp_replace(replace(s, 'b', 'cc'), 'c', 'dd') || '!')"
+    assert evaluate(edited, rows) == [2_000_005]
+    for doubled in ("s || s", "concat_ws('', s, s)"):
+        with pytest.raises(EvaluationError, match="at most 1,000,000 bytes"):
+            evaluate(doubled, rows)

@@ -10,13 +10,15 @@ from reconciler.expressions.casts import cast
 from reconciler.expressions.functions.calls import ANY, Call, Function, fill, formula
 from reconciler.expressions.quoting import literal
 from reconciler.expressions.sandbox import failure
-from reconciler.expressions.terms import Term, constant, reusing, typed
+from reconciler.expressions.terms import Term, constant, reusing
 from reconciler.expressions.types import BIGINT, BINARY, BOOLEAN, INT, STRING
 from reconciler.model.errors import BindError
 
 STRINGS = pa.list_(STRING)
 _SPACE, _EMPTY = constant(" ", STRING), constant("", STRING)
 _LONGEST_PADDING = 10_000
+_MOST_ADDED_BYTES = 1_000_000
+_TOO_LONG = failure(f"A function may add at most {_MOST_ADDED_BYTES:,} bytes to a string.")
 # Java lowers a dotted I to two characters, and a sigma by its place in the word.
 _LOWER = (
     "CASE WHEN contains({0}, 'İ') OR contains({0}, 'Σ') THEN lower(regexp_replace("
@@ -57,8 +59,27 @@ def _length(in_characters: str) -> Function:
 
 
 def _concat(call: Call) -> Term:
-    parts = (call.convert(term, STRING).sql for term in call.at_least(1))
-    return typed(" || ".join(parts), STRING)
+    parts = [call.convert(term, STRING) for term in call.at_least(1)]
+    joined = " || ".join(f"{{{position}}}" for position in range(len(parts)))
+    sizes = [f"strlen({{{position}}})" for position, part in enumerate(parts) if part.value is None]
+    if len(sizes) < 2:
+        return fill(joined, STRING, *parts)
+    return _growing(joined, f"{' + '.join(sizes)} - greatest({', '.join(sizes)})", *parts)
+
+
+def _growing(template: str, added_bytes: str, *arguments: Term) -> Term:
+    """Nested calls multiply a string's size, so each is measured before it is made."""
+    guarded = f"CASE WHEN {added_bytes} > {_MOST_ADDED_BYTES} THEN {_TOO_LONG} ELSE {template} END"
+    return fill(guarded, STRING, *arguments)
+
+
+def _replace(call: Call) -> Term:
+    text, old, new = call.take(STRING, STRING, STRING, defaults=(_EMPTY,))
+    template = "replace({0}, {1}, {2})"
+    if isinstance(new.value, str) and len(new.value) <= len(str(old.value or "")):
+        return fill(template, STRING, text, old, new)
+    matches = "(strlen({0}) - strlen(replace({0}, {1}, ''))) // greatest(strlen({1}), 1)"
+    return _growing(template, f"{matches} * (strlen({{2}}) - strlen({{1}}))", text, old, new)
 
 
 def _concat_ws(call: Call) -> Term:
@@ -77,7 +98,10 @@ def join(strings: Term, separator: Term) -> Term:
     """NULL elements are left out."""
     # DuckDB's own separator must be a constant, so each element brings one and the first is cut.
     joined = "list_aggregate(list_transform({0}, lambda __s: {1} || __s), 'string_agg', '')"
-    return fill(f"substring(coalesce({joined}, ''), length({{1}}) + 1)", STRING, strings, separator)
+    template = f"substring(coalesce({joined}, ''), length({{1}}) + 1)"
+    sizes = "list_transform({0}, lambda __s: strlen(__s))"
+    added = f"len({{0}}) * strlen({{1}}) + coalesce(list_sum({sizes}) - list_max({sizes}), 0)"
+    return _growing(template, added, strings, separator)
 
 
 def _substring(call: Call) -> Term:
@@ -179,8 +203,20 @@ def _regexp_replace(call: Call) -> Term:
     text, source, new = call.take(STRING, STRING, STRING)
     pattern = _repeated_pattern(call, source)
     rewrite = patterns.replacement(call.text_literal(new, "replacement"), pattern)
-    sql = f"regexp_replace({text.sql}, {literal(pattern.text)}, {literal(rewrite)}, 'g')"
-    return Term(sql, STRING)
+    # DuckDB compiles a pattern once only if it is a constant, so it stays out of the operands.
+    regex, target = (
+        literal(each).replace("{", "{{").replace("}", "}}") for each in (pattern.text, rewrite)
+    )
+    template = f"regexp_replace({{0}}, {regex}, {target}, 'g')"
+    if len(str(new.value)) <= 1:
+        return fill(template, STRING, text)
+    # A group is at most as long as its match. Short strings are spared the count of matches.
+    size, copies = len(rewrite.encode()), max(str(new.value).count("$") - 1, 0)
+    added = (
+        f"CASE WHEN strlen({{0}}) * {size} > {_MOST_ADDED_BYTES} THEN "
+        f"len(regexp_extract_all({{0}}, {regex})) * {size} + strlen({{0}}) * {copies} END"
+    )
+    return _growing(template, added, text)
 
 
 def _split(call: Call) -> Term:
@@ -223,9 +259,7 @@ FUNCTIONS: dict[str, Function] = {
     "octet_length": _length("strlen"),
     "regexp_extract": _regexp_extract,
     "regexp_replace": _regexp_replace,
-    "replace": formula(
-        "replace({0}, {1}, {2})", STRING, STRING, STRING, STRING, defaults=(_EMPTY,)
-    ),
+    "replace": _replace,
     "right": formula("right({0}, CASE WHEN {1} < 0 THEN 0 ELSE {1} END)", STRING, STRING, INT),
     "rlike": _rlike,
     "rpad": _pad,
