@@ -18,7 +18,8 @@ def remarks(spec: MonitorSpec, old: Manifest, new: Manifest, rows: Counter[str])
         return
     nothing_counts = not len(new.source.index)
     if count := rows["too_old"]:
-        yield f"{counted(count, 'row')} from before {_time(new.horizon)} fell outside the look-back."
+        start = _time(new.horizon)
+        yield f"{counted(count, 'row')} from before {start} fell outside the look-back."
     if nothing_counts and (new.source.ledger["earliest"] < new.horizon).any():
         yield "No row is recent enough: set a longer lookback, or 'lookback: all'."
     if count := rows["untimed"]:

@@ -93,12 +93,6 @@ class CustomMetrics:
     def ranks(self) -> Ranks:
         return Ranks({n: sql for item in self.aggregates for n, sql in item.ranks.values.items()})
 
-    @property
-    def drift_inputs(self) -> list[str]:
-        """The profile columns that `drift` reads."""
-        needs = (name for formula in self.drifts for name in formula.needs)
-        return list(dict.fromkeys(["column_name", *needs]))
-
     def aggregate(
         self, batches: Iterable[pa.RecordBatch], groupings: Sequence[Sequence[str]]
     ) -> list[pa.Table]:

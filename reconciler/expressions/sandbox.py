@@ -21,7 +21,6 @@ from reconciler.model.errors import ReconcilerError
 MEMORY_LIMIT = 400 * 2**20
 # Each thread needs its own buffers, so more of them than this would not fit in the limit.
 _MEMORY_PER_THREAD = 100 * 2**20
-_RESULT_BATCH_ROWS = 65_536
 # DuckDB has no tables without columns, which is all that count(*) needs.
 _ROW_MARKER = pa.field("__row", pa.null())
 _OUR_MESSAGE = "Invalid Input Error: reconciler: "
@@ -74,10 +73,6 @@ class Sandbox:
     def query(self, sql: str) -> pa.Table:
         with self._translated_errors():
             return self._connection.sql(sql).to_arrow_table()
-
-    def stream(self, sql: str) -> Iterator[pa.RecordBatch]:
-        with self._translated_errors():
-            yield from self._connection.sql(sql).to_arrow_reader(_RESULT_BATCH_ROWS)
 
     def interrupt(self) -> None:
         """Fail the running query and every later one."""
