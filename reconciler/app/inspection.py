@@ -102,6 +102,10 @@ class _Inspection:
 
         step, spec, changed = self._step, self._spec, self._step.changed_rules
         table = Table(step.name, spec, snapshot, self._now, table_opener(lambda: self._locator))
+        if not spec.profile:
+            is_changed = step.before is None or step.before.spec.columns != spec.columns
+            with self._binding(is_changed=is_changed or step.has_new_table):
+                table.check_columns()
         sound = []
         for position, rule in enumerate(spec.rules):
             if rule.scope == "window" and spec.profile and not binding:

@@ -1,5 +1,6 @@
 """Values, thresholds and results in words."""
 
+import re
 from datetime import timedelta
 from fractions import Fraction
 
@@ -11,6 +12,7 @@ from reconciler.model.rule_results import CommitInfo, RuleResult, SliceShare
 from reconciler.model.rules import RuleSpec
 
 _LONGEST_AGE = 10**11
+_PREDICATE = re.compile(r"^(.*[\s<>=(].*)=(true|false)$")
 
 
 def amount(value: Fraction | float, unit: Unit) -> str:
@@ -86,6 +88,7 @@ def _commit(commit: CommitInfo) -> str:
 
 
 def _slice(share: SliceShare, rule: RuleSpec) -> str:
+    name = _PREDICATE.sub(r"rows where \1 is \2", share.slice)
     if share.rows is None:
-        return f"{share.slice} ({amount(share.value, rule.unit)})"
-    return f"{share.slice} ({share.value:,} of {share.rows:,} rows)"
+        return f"{name} ({rule.metric} {amount(share.value, rule.unit)})"
+    return f"{name} ({share.value:,} of {share.rows:,} rows)"

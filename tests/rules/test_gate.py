@@ -9,6 +9,7 @@ import pytest
 
 from reconciler.engine.rules import scans
 from reconciler.lake import reader
+from reconciler.model.errors import ReconcilerError
 from tests.cli.running import invoke
 from tests.rules.orders import rule, utc
 
@@ -215,3 +216,27 @@ def test_too_many_groups_are_refused_before_any_is_measured(orders, monkeypatch)
     )
     assert refused.status == "error" and "more than 10,000 groups" in refused.explanation
     assert (other.value, measured) == (10_000, {""})
+
+
+def test_a_plan_refuses_a_misspelt_exclusion_of_a_monitor_with_rules_alone(orders):
+    orders.write({"x": [1], "email": [SECRET]})
+    orders.project.declare("orders", rules=[POSITIVE], columns={"exclude": ["emial"]})
+    with pytest.raises(ReconcilerError, match=r"columns\.exclude.*Did you mean 'email'"):
+        orders.project.api.apply()
+
+
+def test_a_date_in_the_future_does_not_make_a_stale_table_fresh(orders):
+    orders.write({"t": [utc(2020, 1, 1), utc(2500, 1, 1)]})
+    fresh = rule("freshness", "t", expect="< 2 hours")
+    real = {**fresh, "where": "t <= current_timestamp()"}
+    post_dated, stale = orders.tried(fresh, real)
+    assert (post_dated.status, stale.status) == ("red", "red")
+    assert f"where: {real['where']}" in post_dated.explanation and stale.value > 0
+    backfill = {**fresh, "where": "year(t) < 2500"}
+    assert orders.statuses(backfill, at=utc(2019, 1, 1)) == ["pass"]
+
+
+def test_a_slice_by_a_predicate_is_named_in_words(orders):
+    orders.write({"x": [-1, 1, 2]})
+    (result,) = orders.tried(POSITIVE, snapshot={}, slicing_exprs=["x > 0"])
+    assert "Worst in rows where x > 0 is false (1 of 1 rows)" in result.explanation

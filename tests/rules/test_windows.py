@@ -84,7 +84,7 @@ def test_slices_drift_custom_metrics_and_changes(orders, yesterday):
         (None, 6, "red"),
         (None, None, "error"),
     ]
-    assert "Worst in shop=b (10)" in results[-2].explanation
+    assert "Worst in shop=b (avg 10)" in results[-2].explanation
     assert "Did you mean 'avg'" in results[-1].explanation
 
 

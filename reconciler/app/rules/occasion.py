@@ -21,12 +21,14 @@ from reconciler.model.rule_judgements import Status
 from reconciler.model.rule_memory import UNBOUND, Entry, RuleMemory
 from reconciler.model.rule_results import CommitInfo, RuleResult
 from reconciler.model.rules import RuleSpec
-from reconciler.rules import verdicts, wording
+from reconciler.rules import fixed, verdicts, wording
 from reconciler.rules.series import Series
 from reconciler.rules.verdicts import Verdict
 
 #: What binding a rule can raise, which is then that rule's error alone.
 UNBINDABLE = (BindError, NotFoundError, UnreadableTableError)
+# Seconds. A wrong time zone explains up to a day.
+_CLOCKS_DIFFER_BY = 86_400
 
 
 @dataclass
@@ -126,7 +128,22 @@ def decide(rule: RuleSpec, reading: Reading, series: Series, at: datetime) -> Ve
         return Verdict(Status.ERROR, reading.error)
     if reading.value is None:
         return verdicts.without_value(rule, reading.is_empty)
+    if _is_post_dated(rule, reading.value, at):
+        return Verdict(
+            Status.RED,
+            "since the newest value lies in the future and would hide a stale table. If such rows "
+            f"are meant, add where: {rule.column_names[0]} <= current_timestamp()",
+        )
     return series.judge(at, reading.value, reading.rows)
+
+
+def _is_post_dated(rule: RuleSpec, age: Fraction, at: datetime) -> bool:
+    """Rows that are newer than a backfill's time are not, nor those a negative limit asks for."""
+    if rule.metric != "freshness" or not rule.column_names:
+        return False
+    limits = [limit.amount for each in fixed.conditions(rule) for limit in each.limits]
+    ahead = seconds(at) - age - seconds(max(at, datetime.now(UTC)))
+    return min(limits, default=0) > 0 and ahead > _CLOCKS_DIFFER_BY
 
 
 def number(value: Fraction) -> int | float:

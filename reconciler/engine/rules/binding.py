@@ -79,6 +79,13 @@ class Table:
             if name not in hidden and (not included or (name,) in included)
         ]
 
+    def check_columns(self) -> None:
+        """A misspelt exclusion would hide nothing."""
+        for field, listed in self.spec.columns:
+            with at_field("columns", field):
+                for name in listed:
+                    self.column(name)
+
     def column(self, name: str) -> Column:
         return column_in(self.snapshot.schema, name)
 
