@@ -16,7 +16,7 @@ from reconciler.engine.binding import Binding, bind
 from reconciler.engine.clock import Clock
 from reconciler.engine.manifest import Coverage, Manifest, Predecessor
 from reconciler.engine.projection import Projection
-from reconciler.engine.remarks import on_classes, remarks
+from reconciler.engine.remarks import on_classes, on_exclusions, remarks
 from reconciler.engine.scanner import Scanner, Tally
 from reconciler.engine.series import Series
 from reconciler.engine.shelf import DamagedSummaryError, Shelf
@@ -268,9 +268,11 @@ class _Attempt:
         )
 
     def _outcome(self, manifest: Manifest, work: Work) -> Outcome:
+        kept = None if self.request.discard_history else self.previous
         said = [
             self.anew,
             *remarks(self.request.spec, self.start, manifest, self.tally.rows),
+            *on_exclusions(self.request.spec, kept, manifest),
             *on_classes(self.binding.layout.predictions, self.tally.labels, self.tally.predictions),
         ]
         message = " ".join(filter(None, said))

@@ -38,6 +38,18 @@ def remarks(spec: MonitorSpec, old: Manifest, new: Manifest, rows: Counter[str])
         )
 
 
+def on_exclusions(spec: MonitorSpec, old: Manifest | None, new: Manifest) -> Iterator[str]:
+    """Only the user can weigh history that cannot be computed again against hiding its values."""
+    if not (old and spec.columns.exclude and old.settings != new.settings):
+        return
+    left_out = old.source.shape.columns.keys() - new.source.shape.columns.keys()
+    if left_out and (new.floors or not old.granularities):
+        yield (
+            "Earlier metrics still hold values of columns that are now left out, such as "
+            f"'{min(left_out)}' (--discard-history drops all earlier metrics)."
+        )
+
+
 def on_classes(model: Predictions | None, labels: set[str], predicted: set[str]) -> Iterator[str]:
     """Words against numbers give an accuracy of 0, which looks like the model's fault."""
     if not (model and model.label):

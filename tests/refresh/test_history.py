@@ -292,3 +292,18 @@ def test_a_replace_recomputes_a_trimmed_window_that_is_still_open(project):
 
     (row,) = project.profile("orders", column_name=":table", slice_key=None)
     assert (row["count"], row["monitor_version"]) == (6, 1)
+
+
+@pytest.mark.parametrize("kind", [DAILY, SNAPSHOT], ids=["series", "snapshot"])
+def test_a_new_exclusion_says_that_history_still_has_the_values(project, kind):
+    project.write("orders", orders(range(3)))
+    project.monitor("orders", **kind)
+    project.refresh("orders")
+    trim(project, 1)
+    project.monitor("orders", **kind, columns={"exclude": ["region"]})
+
+    assert "now left out, such as 'region'" in project.refresh("orders").message
+    assert project.profile("orders", column_name="region")
+
+    project.refresh("orders", discard_history=True)
+    assert not project.profile("orders", column_name="region")
