@@ -142,3 +142,9 @@ def test_a_missing_day_closes_the_gate(project, gone):
     project.table("t").delete(f"order_date = '{today - timedelta(gone)}'")
     blocking = {each.rule for each in project.api.check("t", at=at).results if each.blocks}
     assert blocking == {"no_missing_day", *["yesterday_has_rows"] * (gone == 1)}
+
+
+def test_a_personal_field_inside_a_struct_is_excluded(project):
+    project.write("t", {"id": range(3), "buyer": [{"email": "ann@example.org", "tier": 1}] * 3})
+    found = project.api.suggest(str(project.lake / "t"))
+    assert found.fields["columns"] == {"exclude": ["buyer.email"]}

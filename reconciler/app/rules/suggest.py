@@ -54,7 +54,7 @@ def suggest(workspace: Workspace, table_name: str, timezone: str | None) -> Sugg
     else:
         fields = {"table_name": subject.table_name}
         fields |= first_spec.profile_block(snapshot, first_spec.find_time_column(snapshot))[1]
-        if personal := first_spec.columns_named(snapshot.schema, first_spec.PERSONAL):
+        if personal := first_spec.personal_columns(snapshot.schema):
             fields["columns"] = {"exclude": personal}
     if timezone:
         try:
