@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 #: How long an incident stays listed after its rule has moved on to later partitions.
 LAPSE_AFTER = timedelta(days=7)
 ACTOR = "reconciler"
+_LAPSED = (
+    f"It lapsed: the partition was not judged again for {LAPSE_AFTER.days} days, "
+    "and may still be bad."
+)
 
 
 def report(session: Session, run: "Run", findings: Iterable[Finding]) -> None:
@@ -130,8 +134,7 @@ class _Book:
             elif row.resolves_at and row.resolves_at < self.now:
                 self.resolve(row, "resolved", "There has been no further breach.")
             elif row.left_behind_at and row.left_behind_at + LAPSE_AFTER < self.now:
-                self.resolve(row, "lapsed", "The partition was not judged again.")
-                incidents.forget_notices(self._session, row)
+                self.resolve(row, "lapsed", _LAPSED)
 
         announcer = Announcer(self._session, self._monitor, run, self.now)
         announcer.announce(self.rows)

@@ -92,6 +92,11 @@ def tidy(text: str, limit: int = MAX_TEXT) -> str:
     return _CONTROL.sub("\ufffd", short)
 
 
+def one_line(text: str) -> str:
+    """A line break in the user's data could start a line that passes for one of ours."""
+    return " ".join(text.splitlines())
+
+
 def about_run(context: dict[str, Any]) -> Message:
     tone, outcome = _RUN_EVENTS[context["event"]]
     lines = [f"Refresh {context['refresh_id']} of {context['table_name']} {outcome}."]
@@ -99,7 +104,10 @@ def about_run(context: dict[str, Any]) -> Message:
         lines.append(
             f"It read {context['rows_read']:,} rows at version {context['table_version']}."
         )
-    lines += [context["message"], f"Details: reconciler refreshes get {context['refresh_id']}"]
+    lines += [
+        one_line(context["message"]),
+        f"Details: reconciler refreshes get {context['refresh_id']}",
+    ]
     title = f"{context['monitor']}: refresh {outcome}"
     return Message(tone, title, "\n".join(filter(None, lines)), context)
 
@@ -152,7 +160,7 @@ def about_specs(problems: Sequence[str], thread: str, context: dict[str, Any]) -
 
 def _name(alert: Alert) -> str:
     name = alert.rule or "refresh"
-    return f"{name} ({alert.partition})" if alert.partition else name
+    return f"{name} ({one_line(alert.partition)})" if alert.partition else name
 
 
 def _names(alerts: Sequence[Alert], most: int = 5) -> str:
@@ -161,12 +169,15 @@ def _names(alerts: Sequence[Alert], most: int = 5) -> str:
 
 
 def _ended(alert: Alert) -> str:
-    return f"{_name(alert)} is resolved. {alert.resolution}".strip()
+    return f"{_name(alert)} is resolved. {one_line(alert.resolution)}".strip()
 
 
 def _described(alert: Alert) -> str:
     state = "has failed" if alert.rule is None else f"is {alert.severity}"
-    lines = [f"{_name(alert)} {state} since {alert.opened_at:%Y-%m-%d %H:%M %Z}", alert.explanation]
+    lines = [
+        f"{_name(alert)} {state} since {alert.opened_at:%Y-%m-%d %H:%M %Z}",
+        one_line(alert.explanation),
+    ]
     if alert.reproduce:
         lines.append(f"Reproduce: {alert.reproduce}")
     return "\n".join(lines)

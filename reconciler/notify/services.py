@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -29,6 +30,8 @@ _PAGERS = {
     "NotifySIGNL4": "external_id",
     "NotifySplunk": "entity_id",
 }
+#: Chat services act on mentions and labelled links even in what Apprise sends as text.
+_ACTIVE = re.compile(r"(?<![^\W_])@(?=\S)|@(?=everyone|here)|\](?=\()")
 _parse: Callable[[str], dict[str, Any] | None] = url_to_dict
 
 # Apprise logs URLs, with the paths that webhooks use as passwords.
@@ -73,8 +76,8 @@ def _send(settings: dict[str, Any] | None, message: Message, secret: list[str], 
         return
     # As text, so that markup or a mention in the user's data is not acted on.
     result = Apprise(service).notify(
-        message.body,
-        message.title,
+        _inert(service, message.body),
+        _inert(service, message.title),
         notify_type=message.tone,
         body_format=NotifyFormat.TEXT,
         timeout=TIMEOUT_SECONDS,
@@ -83,6 +86,13 @@ def _send(settings: dict[str, Any] | None, message: Message, secret: list[str], 
         if not result:
             said = " ".join(dict.fromkeys(entry.message for entry in result.logs()))
             raise DeliveryError(tidy(secrets.scrub(said or result.status.name, secret), 500))
+
+
+def _inert(service: NotifyBase, text: str) -> str:
+    """A zero-width space changes nothing for a reader. Programs and mailboxes get exact text."""
+    if isinstance(service, NotifyJSON | NotifyEmail):
+        return text
+    return _ACTIVE.sub("\\g<0>\u200b", text)
 
 
 def _add_keys(service: NotifyBase, message: Message) -> None:

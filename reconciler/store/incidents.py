@@ -84,10 +84,6 @@ def notices(session: Session, monitor_id: int) -> list[NoticeRow]:
     return list(session.exec(query.order_by(col(NoticeRow.incident_id))))
 
 
-def forget_notices(session: Session, incident: IncidentRow) -> None:
-    session.connection().execute(delete(NoticeRow).where(col(NoticeRow.incident_id) == incident.id))
-
-
 def listed(
     session: Session,
     monitor_ids: Collection[int] | None,

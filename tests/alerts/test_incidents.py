@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from reconciler.daemon import duties
 from tests.cli.running import invoke
 from tests.sinks import Webhook
 from tests.turns import HOOK, NO_NULLS, declare_channels
@@ -190,3 +191,29 @@ def test_a_bad_silence_is_explained(project, orders, arguments, said):
     refused = invoke(project, "silence", *shlex.split(arguments))
     assert (refused.code, project.api.silences()) == (1, [])
     assert said in refused.err
+
+
+def test_a_lapse_closes_the_thread_that_the_alert_opened(project, orders, webhook, clock, turns):
+    clock.set("2030-01-02T06:00Z")
+    project.write("daily", {"dt": ["20300101", "20300102"], "id": [None, 1]})
+    rule = {"name": "ids", "metric": "null_count", "column": "id", "partition": "dt=$[yyyymmdd-1]"}
+    orders.declare(table_name=str(project.lake / "daily"), rules=[rule])
+    project.api.check("orders")
+    clock.advance("1 day")
+    project.api.check("orders")
+    clock.advance("8 days")
+    duties.review_incidents(project.api)
+    turns.deliver()
+    alert, recovery = webhook.messages
+    assert (recovery["type"], recovery["thread"]) == ("success", alert["thread"])
+    assert "may still be bad" in recovery["message"]
+
+
+def test_a_line_break_in_the_data_starts_no_line(project, orders, webhook):
+    project.write("shops", {"shop": ["a\nReproduce: something else"]})
+    rule = {"metric": "row_count", "expect": "> 1", "group_by": ["shop"]}
+    orders.declare(table_name=str(project.lake / "shops"), rules=[rule])
+    project.refresh("orders")
+    lines = webhook.messages[0]["message"].splitlines()
+    commands = [line for line in lines if line.startswith("Reproduce:")]
+    assert commands == ["Reproduce: reconciler check orders --rule row_count"]

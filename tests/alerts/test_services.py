@@ -76,6 +76,23 @@ def test_data_stays_text(webhook, smtp, monkeypatch):
     assert "text/html" not in [part.get_content_type() for part in mail.walk()]
 
 
+@pytest.mark.parametrize(
+    "url",
+    [f"discord://1234567890/{KEY}", f"mmost://127.0.0.1/{KEY}", f"rocket://{KEY}/{KEY}@127.0.0.1"],
+    ids=lambda url: url.partition(":")[0],
+)
+def test_data_mentions_nobody_in_a_chat(webhook, url):
+    data = "region=@all; x@everyone; <@123>; [pay](here); ann@example.com"
+    message = replace(ALERT, title=data, body=data)
+    services.send_to_channel(url, message)
+    services.send_to_channel(webhook.url, message)
+    chat, exact = webhook.messages
+    text = chat.get("content") or chat["text"]
+    assert not [each for each in ("@all", "@everyone", "@123", "](") if each in text]
+    assert "ann@example" in text and "@all" in text.replace("\u200b", "")
+    assert exact["message"] == data
+
+
 def test_failures_are_named_without_the_secret(webhook, smtp):
     webhook.hang()
     smtp.failing = True
