@@ -75,4 +75,5 @@ def clock(tmp_path):
 @pytest.fixture
 def turns(project, clock, monkeypatch):
     monkeypatch.setattr(polling, "LOCAL_SECONDS", 0)
+    monkeypatch.setattr(polling, "ANSWER_SECONDS", 120)
     return Turns(project, clock)

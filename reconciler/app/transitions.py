@@ -139,7 +139,8 @@ class Transitions:
 
     def cancel(self, run: RunRow, message: str) -> None:
         self._end(run, RunState.CANCELED, message)
-        if Reason(run.reason).trigger is Trigger.DATA_CHANGE:
+        never_refreshed = self.monitor.status is MonitorStatus.PENDING
+        if never_refreshed or Reason(run.reason).trigger is Trigger.DATA_CHANGE:
             # What it was to look at is still there, and no commit may come to point it out.
             trigger = triggers.of(self.session, self.monitor.id)
             trigger.due_at = trigger.due_at or datetime.now(UTC) + REVISIT_AFTER[1]

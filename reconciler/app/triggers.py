@@ -74,7 +74,8 @@ def notice_spec(steps: Transitions, now: datetime) -> None:
             and row.monitor_version != monitor.monitor_version
         ):
             # With on_commit, the first sighting of the table starts it.
-            under_way = {run.monitor_version for run in runs.unfinished(steps.session, monitor.id)}
+            unfinished = runs.unfinished(steps.session, monitor.id)
+            under_way = {run.monitor_version for run in unfinished if run.reason != Reason.CHECK}
             if not spec.on_commit and monitor.monitor_version not in under_way:
                 _refresh_by(steps, Reason.NEW_MONITOR, now)
         elif spec.on_commit and _needs_another_look(steps, row):
@@ -97,8 +98,9 @@ def notice_time(steps: Transitions, now: datetime, awake_for: timedelta) -> None
         row.next_firing = spec.schedule.next_after(now)
     if row.due_at and row.due_at <= now:
         row.due_at = None
-        if spec.on_commit and not spec.paused:
-            _refresh_by(steps, Reason.CLOCK, now)
+        never_refreshed = steps.monitor.status is MonitorStatus.PENDING
+        if (spec.on_commit or never_refreshed) and not spec.paused:
+            _refresh_by(steps, Reason.NEW_MONITOR if never_refreshed else Reason.CLOCK, now)
 
 
 def notice_commits(steps: Transitions, seen: Sighting, now: datetime) -> bool:

@@ -2,8 +2,11 @@
 
 import logging
 import math
+import threading
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from reconciler.app import transitions, triggers
@@ -20,6 +23,10 @@ from reconciler.store.monitors import StoredMonitor
 log = logging.getLogger(__name__)
 
 LOCAL_SECONDS = 1.0
+#: Local tables that wait this long for their turn get another thread, as the first may be stuck.
+RELIEF_SECONDS = 0.1
+#: How long a step waits for local answers. A later step reports those that come later.
+ANSWER_SECONDS = 1.0
 REMOTE_THREADS = 16
 #: A catalog may come to give another location for the same name.
 RELOCATE_SECONDS = 300.0
@@ -38,14 +45,27 @@ class _Lookout:
             for address in (addresses.table, addresses.baseline)
         )
         self.due = 0.0
-        self.polling: Future[Sighting | None] | None = None
+        self.polling = False
         self.reported: Sighting | None = None
+        self._answers: deque[Sighting | None] = deque(maxlen=1)
         self._places: tuple[Location | None, ...] = ()
         self._probes: list[Probe | None] = []
         self._relocate_at = 0.0
         self._answered_at = -math.inf
 
-    def look(self) -> Sighting | None:
+    def poll(self) -> None:
+        try:
+            self._answers.append(self._look())
+        except Exception:
+            log.exception("Cannot poll the table of %s", self.monitor.name)
+            self.due = time.monotonic() + OUTAGE_SECONDS
+        finally:
+            self.polling = False
+
+    def take_answer(self) -> Sighting | None:
+        return self._answers.pop() if self._answers else None
+
+    def _look(self) -> Sighting | None:
         """None during an outage that may yet pass."""
         now = time.monotonic()
         try:
@@ -69,7 +89,7 @@ class _Lookout:
 
 
 class Poller:
-    """Local tables are polled in turn; remote ones on threads, so a slow store delays no other."""
+    """No table is touched on the caller's thread, so a slow store or dead mount stops no other."""
 
     def __init__(self, workspace: Workspace, remote_seconds: float) -> None:
         self._workspace, self._remote_seconds = workspace, remote_seconds
@@ -82,22 +102,28 @@ class Poller:
     def step(self) -> None:
         self._follow_applies()
         now = time.monotonic()
+        local: deque[_Lookout] = deque()
         for lookout in self._lookouts.values():
-            if polling := lookout.polling:
-                if polling.done():
-                    lookout.polling = None
-                    self._report(lookout, polling.result())
-            elif now >= lookout.due and lookout.remote:
-                lookout.due = now + self._remote_seconds
-                lookout.polling = self._threads.submit(lookout.look)
+            if lookout.polling:
+                if lookout.due + OUTAGE_SECONDS < now:
+                    lookout.due = now
+                    log.warning("A poll of the table of %s is hanging", lookout.monitor.name)
             elif now >= lookout.due:
-                lookout.due = now + LOCAL_SECONDS
-                self._report(lookout, lookout.look())
+                lookout.polling = True
+                lookout.due = now + (self._remote_seconds if lookout.remote else LOCAL_SECONDS)
+                if lookout.remote:
+                    self._threads.submit(lookout.poll)
+                else:
+                    local.append(lookout)
+        _poll_in_turn(local)
+        for lookout in self._lookouts.values():
+            self._report(lookout)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    def _report(self, lookout: _Lookout, seen: Sighting | None) -> None:
+    def _report(self, lookout: _Lookout) -> None:
+        seen = lookout.take_answer()
         if seen is None or seen == lookout.reported:
             return
         with transitions.locked(self._workspace, lookout.monitor.id) as steps:
@@ -123,6 +149,25 @@ class Poller:
                 lookouts[monitor.id] = lookout
         self._serial, self._locator = serial, locator
         self._monitors, self._lookouts = stored, lookouts
+
+
+def _poll_in_turn(waiting: deque[_Lookout]) -> None:
+    """One thread does them all, which costs least. Each poll that hangs keeps the thread it has."""
+
+    def work() -> None:
+        with suppress(IndexError):
+            while True:
+                waiting.popleft().poll()
+
+    threads = []
+    while waiting:
+        thread = threading.Thread(target=work, name="poll-local", daemon=True)
+        thread.start()
+        thread.join(RELIEF_SECONDS)
+        threads.append(thread)
+    deadline = time.monotonic() + ANSWER_SECONDS
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
 
 
 def _lookout_for(monitor: StoredMonitor, locator: Locator) -> _Lookout | None:

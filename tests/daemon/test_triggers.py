@@ -1,11 +1,16 @@
 """What starts a run, on a clock that the test moves."""
 
 import shutil
+import threading
 from datetime import datetime, timedelta
 
 import pytest
 
 from reconciler.app import transitions
+from reconciler.daemon import polling
+from reconciler.lake.probe import Probe
+from reconciler.model.runs import Reason
+from tests.daemons import until
 from tests.turns import NO_NULLS, cron
 
 HOURLY = cron("0 0 * * * ?")
@@ -248,3 +253,45 @@ def test_two_daemons_queue_each_cause_once(project_on_each_state, orders, clock,
     turns.notice()
     turns.restart(awake_for=3600)
     assert sorted(reasons(turns.take())) == ["commit", "schedule"]
+
+
+@pytest.mark.parametrize("on_commit", [True, False])
+def test_a_cancelled_first_refresh_is_made_up_for(project, clock, turns, on_commit):
+    project.write("orders", {"id": [1]})
+    project.monitor("orders", rules=[NO_NULLS], on_commit=on_commit)
+    turns.notice()
+    (first,) = project.api.refreshes("orders")
+    project.api.cancel_refresh(first.refresh_id)
+    assert turns.take() == []
+    clock.advance("61 minutes")
+    assert reasons(turns.take()) == ["new_monitor"]
+    assert project.api.show("orders").status == "ACTIVE"
+
+
+def test_a_check_does_not_stand_in_for_the_first_refresh(project, turns):
+    project.write("orders", {"id": [1]})
+    project.monitor("orders", rules=[NO_NULLS], on_commit=False)
+    with transitions.locked(project.api, 1) as steps:
+        steps.start(steps.create(Reason.CHECK), attended=True)
+    turns.notice()
+    assert reasons(project.api.refreshes("orders")) == ["new_monitor"]
+
+
+def test_tables_on_a_dead_mount_hold_up_no_other(project, turns, monkeypatch):
+    mounted, poll = threading.Event(), Probe.poll
+
+    def hanging(probe):
+        if "lake/dead_" in str(probe._location):
+            mounted.wait()
+        return poll(probe)
+
+    monkeypatch.setattr(Probe, "poll", hanging)
+    monkeypatch.setattr(polling, "ANSWER_SECONDS", 0)
+    for name in ("dead_a", "dead_b", "orders"):
+        project.write(name, {"id": [1]})
+        project.monitor(name, rules=[NO_NULLS])
+    try:
+        assert [run.monitor for run in until(turns.take)] == ["orders"]
+    finally:
+        mounted.set()
+    until(lambda: turns.notice() or all(map(project.api.refreshes, ("dead_a", "dead_b"))))
