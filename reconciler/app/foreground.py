@@ -14,7 +14,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from reconciler.app import delivery, transitions
+from reconciler.app import delivery, reports, transitions
 from reconciler.app.runs import DELETED, ProgressListener, Run, RunStoppedError, abort
 from reconciler.app.transitions import Transitions
 from reconciler.app.workspace import Workspace
@@ -67,7 +67,10 @@ def refresh(
                 _supervise(workspace, run, work, held.pop_all())
     assert row
     delivery.flush(workspace, monitor.id)
-    return _outcome(workspace, monitor, row)
+    outcome = _outcome(workspace, monitor, row)
+    if outcome.state is RunState.FAILED:
+        reports.keep_current(workspace, monitor.id)
+    return outcome
 
 
 def check(
@@ -101,6 +104,7 @@ def check(
             delivery.flush(workspace, monitor.id)
             raise
     delivery.flush(workspace, monitor.id)
+    reports.keep_current(workspace, monitor.id)
     return result
 
 

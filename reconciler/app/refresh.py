@@ -40,7 +40,7 @@ def perform(workspace: Workspace, run: Run, *, full: bool, discard_history: bool
     next_due = min((part.next_due for part in parts if part.next_due), default=None)
     with run.owned() as (steps, row):
         steps.succeed(row, idle=idle, next_due=next_due)
-    reports.keep_current(workspace, run.monitor)
+    reports.keep_current(workspace, run.monitor.id)
 
 
 def perform_queued(workspace: Workspace, monitor_id: int, run_id: int) -> bool:

@@ -1,4 +1,4 @@
-"""A monitor's page as one file: on request, and in its `assets_dir` after each refresh."""
+"""A monitor's page as one file: on request, and in its `assets_dir` after each run."""
 
 import logging
 import re
@@ -6,7 +6,6 @@ from pathlib import Path
 
 from reconciler.app.workspace import Workspace
 from reconciler.model.errors import ReconcilerError
-from reconciler.planning.stored import StoredMonitor
 from reconciler.report.selection import Selection
 from reconciler.store import monitors
 
@@ -37,9 +36,11 @@ def write(workspace: Workspace, name: str, out: Path, selection: Selection) -> N
         raise ReconcilerError(f"Cannot write the report to {out}: {error.strerror}.") from None
 
 
-def keep_current(workspace: Workspace, monitor: StoredMonitor) -> None:
-    """The refresh has succeeded by now, so a report that cannot be written is only logged."""
-    if not monitor.spec.assets_dir or monitor.spec.skip_builtin_dashboard:
+def keep_current(workspace: Workspace, monitor_id: int) -> None:
+    """The run has ended by now, so a report that cannot be written is only logged."""
+    with workspace.database.read() as session:
+        monitor = monitors.by_id(session, monitor_id)
+    if not monitor or not monitor.spec.assets_dir or monitor.spec.skip_builtin_dashboard:
         return
     from reconciler.lake.location import Location
     from reconciler.lake.storage import Storage

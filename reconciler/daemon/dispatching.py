@@ -4,12 +4,13 @@ import logging
 import signal
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from reconciler.app import transitions
+from reconciler.app import reports, transitions
 from reconciler.app.runs import abort, lost_ownership, timed_out
 from reconciler.app.transitions import Transitions
 from reconciler.app.workspace import Workspace
@@ -40,6 +41,7 @@ class Dispatcher:
         self._workspace, self._pool = workspace, pool
         self._busy_until: dict[int, float] = {}
         self._kill_at: dict[Job, float] = {}
+        self._reporter = ThreadPoolExecutor(1, "report")
         self._supervise_at = self._take_over_at = 0.0
         self._ended = Counter(
             "reconciler_refreshes", "Refreshes run by this daemon.", ["state"], registry=registry
@@ -74,6 +76,7 @@ class Dispatcher:
         finally:
             unfinished = self._pool.jobs
             self._pool.close()
+            self._reporter.shutdown(wait=False, cancel_futures=True)
         for job in unfinished:
             self._after_death(job, Transitions.put_back)
 
@@ -138,6 +141,9 @@ class Dispatcher:
             return
         if not refresh.state.finished:
             return
+        if refresh.state is RunState.FAILED:
+            # Not left to the worker, which may be dead.
+            self._reporter.submit(reports.keep_current, self._workspace, job.monitor_id)
         self._ended.labels(refresh.state).inc()
         self._rows.inc(refresh.rows_read)
         self._seconds.observe(refresh.duration_seconds or 0)

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -80,3 +81,20 @@ def test_a_report_that_cannot_be_written_does_not_fail_the_refresh(project, capl
     (project.home / "assets").touch()
     project.refresh("people")
     assert "The report of people" in caplog.text
+
+
+def test_assets_dir_shows_a_blocked_check_and_a_failed_refresh(project):
+    project.write("people", {"id": [1]})
+    project.monitor("people", rules=[{"metric": "null_count", "column": "id"}], assets_dir="out")
+    project.refresh("people")
+
+    def report():
+        content = (project.home / "assets/out/people.html").read_text(encoding="utf-8")
+        return content.rpartition("<body>")[2]
+
+    project.write("people", {"id": [2, None]})
+    assert project.api.check("people").blocked
+    assert "null_count of id is 1" in report()
+    shutil.rmtree(project.lake / "people")
+    project.api.refresh("people")
+    assert "Failed" in text(report(), "runs")
