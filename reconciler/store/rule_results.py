@@ -115,16 +115,11 @@ def latest(session: Session, monitor_id: int, rules: Iterable[str]) -> list[Rule
 
 
 def history(
-    session: Session,
-    monitor_id: int,
-    rule: str,
-    since: datetime | None = None,
-    limit: int = 1000,
+    session: Session, monitor_id: int, rule: str, offset: int = 0, limit: int | None = None
 ) -> list[RuleResult]:
-    """The newest `limit` verdicts of a rule, oldest first."""
-    query = select(Row).where(*_of(monitor_id, rule)).order_by(*_NEWEST_FIRST).limit(limit)
-    rows = session.exec(query.where(Row.at >= since) if since else query)
-    return [row.result for row in rows][::-1]
+    """A rule's verdicts, oldest first."""
+    query = select(Row).where(*_of(monitor_id, rule)).order_by(col(Row.at), col(Row.id))
+    return [row.result for row in session.exec(query.offset(offset).limit(limit))]
 
 
 def held(session: Session, monitor_id: int) -> list[RuleResultRow]:

@@ -4,8 +4,10 @@ import json
 import math
 
 from pydantic_core import to_jsonable_python
+from sqlmodel import insert, select
 
 from reconciler.app import spec_errors
+from reconciler.store.rule_results import RuleResultRow
 from tests.api.sites import Site, every_page, new_table, refusal, rows
 from tests.cli.running import invoke
 
@@ -163,3 +165,16 @@ def test_bad_input_is_refused_with_its_cause(project_on_each_state):
         )
         status, message = refusal(answer)
         assert (status in (400, 404), cause in message) == (True, True), (path, message)
+
+
+def test_a_rules_history_is_paged_to_its_oldest_verdict(site):
+    table = new_table(site.project, "long")
+    site.project.monitor("long", table_name=table, rules=[NO_NULLS])
+    site.project.refresh("long")
+    with site.api.database.transaction() as session:
+        only = session.exec(select(RuleResultRow)).one()
+        copies = (only.model_dump(exclude={"id"}) | {"slot": str(n)} for n in range(1100))
+        session.connection().execute(insert(RuleResultRow), list(copies))
+    url = f"{V1}/monitors/long/rule-results"
+    pages = every_page(site.admin, url, rule="null_count_id", page_size=1000)
+    assert list(map(len, pages)) == [1000, 101]

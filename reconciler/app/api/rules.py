@@ -44,15 +44,18 @@ class RuleOperations(Workspace):
 
         return acknowledge(self, name, reason, _listed(rules), version)
 
-    def rule_results(self, name: str, rule: str | None = None) -> "list[RuleResult]":
+    def rule_results(
+        self, name: str, rule: str | None = None, *, offset: int = 0, limit: int | None = None
+    ) -> "list[RuleResult]":
         """Each rule's latest verdicts or, given a `rule`, its verdicts over time, oldest first."""
         from reconciler.store import monitors, rule_results
 
         with self.database.read() as session:
             monitor = monitors.get(session, name)
             if rule is not None:
-                return rule_results.history(session, monitor.id, rule)
-            return rule_results.latest(session, monitor.id, (r.name for r in monitor.spec.rules))
+                return rule_results.history(session, monitor.id, rule, offset, limit)
+            latest = rule_results.latest(session, monitor.id, (r.name for r in monitor.spec.rules))
+        return latest[offset:][:limit]
 
     def suggest(self, table: str, *, timezone: str | None = None) -> "Suggestions":
         """Rules that the table's rows bear out, loose enough for the next ordinary load."""

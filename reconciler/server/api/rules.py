@@ -53,5 +53,9 @@ def ack(access: Operator, name: str, body: Acknowledgement) -> dict[str, list[Ru
 
 @routes.get("/rule-results", response_model=Page[RuleResult])
 def list_rule_results(access: Viewer, paging: Paging, name: str, rule: str | None = None) -> Values:
-    """Each rule's latest verdicts or, for one `rule`, its last 1,000, oldest first."""
-    return Values(paging.of_all(access.reconciler.rule_results(name, rule)))
+    """Each rule's latest verdicts or, for one `rule`, all that are kept, oldest first."""
+
+    def fetch(offset: int, limit: int) -> list[RuleResult]:
+        return access.reconciler.rule_results(name, rule, offset=offset, limit=limit)
+
+    return Values(paging.by_position(fetch))
