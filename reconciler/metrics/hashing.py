@@ -36,33 +36,41 @@ def combine(first: Array, second: Array) -> Array:
 
 def hash_values(array: pa.Array) -> Array:
     """A hash for each value of any type. Equal values hash alike, however they are encoded."""
+    if pa.types.is_dictionary(array.type) and not array.null_count:
+        return hash_values(array.dictionary).take(buffers.values_of(array.indices))
+    return mix(_words(array))
+
+
+def _words(array: pa.Array) -> Array:
+    """64 bits that tell the values apart, but are not yet scrambled."""
     valid = buffers.validity_of(array)
     if valid is not None and not valid.any():
         return np.full(len(array), _NULL)
-    hashes = _hash_present(array)
-    return hashes if valid is None else np.where(valid, hashes, _NULL)
+    words = _words_of_present(array).view(np.uint64)
+    return words if valid is None else np.where(valid, words, _NULL)
 
 
-def _hash_present(array: pa.Array) -> Array:
+def _words_of_present(array: pa.Array) -> Array:
     kind = array.type
     if pa.types.is_dictionary(kind):
-        return hash_values(array.dictionary).take(buffers.values_of(array.indices), mode="clip")
+        return _words(array.dictionary).take(buffers.values_of(array.indices), mode="clip")
     if pa.types.is_string(kind) or pa.types.is_binary(kind):
         return _in_chunks(_hash_bytes, array, segments.CHUNK // 2)
     if pa.types.is_struct(kind):
         # Even a lone field is mixed, or a struct of a null would hash like a null struct.
-        return reduce(combine, map(hash_values, array.flatten()), np.zeros(len(array), np.uint64))
+        return reduce(combine, map(_words, array.flatten()), np.zeros(len(array), np.uint64))
     if pa.types.is_list(kind) or pa.types.is_map(kind):
         return _in_chunks(_hash_collections, array, segments.CHUNK // 8)
     if pa.types.is_decimal(kind):
         low, high = buffers.words_of(array).view(np.uint64).T
         return combine(mix(high), low)
     if pa.types.is_boolean(kind):
-        return mix(buffers.bits_of(array).astype(np.int64))
+        return buffers.bits_of(array).astype(np.int64)
     if pa.types.is_floating(kind):
-        floats = buffers.floats_of(array)
-        return mix(np.where(np.isnan(floats), np.nan, floats + 0.0))
-    return mix(buffers.values_of(array).astype(np.int64))
+        floats: Array = buffers.floats_of(array) + 0.0
+        floats[np.isnan(floats)] = np.nan
+        return floats
+    return buffers.values_of(array).astype(np.int64)
 
 
 def _in_chunks(hash_: Callable[[pa.Array], Array], array: pa.Array, size: int) -> Array:
@@ -71,11 +79,14 @@ def _in_chunks(hash_: Callable[[pa.Array], Array], array: pa.Array, size: int) -
 
 def _hash_collections(array: pa.Array) -> Array:
     offsets = buffers.offsets_of(array)
-    elements = hash_values(array.values[int(offsets[0]) : int(offsets[-1])])
+    items = array.values[int(offsets[0]) : int(offsets[-1])]
     offsets = offsets - offsets[0]
     sizes = segments.sizes(offsets)
-    if not pa.types.is_map(array.type):  # A map is the same in any order, a list is not.
-        elements = combine(segments.expand(np.zeros_like(sizes), sizes).view(np.uint64), elements)
+    if pa.types.is_map(array.type):  # A map is the same in any order, a list is not.
+        places, items = hash_values(items.field(0)), items.field(1)
+    else:
+        places = mix(segments.expand(np.zeros_like(sizes), sizes) + 1)
+    elements = combine(places, _words(items))
     return combine(segments.total(elements, offsets), sizes.astype(np.uint64))
 
 
@@ -89,7 +100,7 @@ def _hash_bytes(array: pa.Array) -> Array:
 
     # Each word adds a term that is zero for a word of zeros, so a string's hash does not depend
     # on how far the longest of its neighbours makes this loop run.
-    hashes = lengths.view(np.uint64) * _SCRAMBLE
+    hashes: Array = lengths.view(np.uint64) * _SCRAMBLE
     shortest, longest = int(lengths.min()), int(lengths.max())
     for position in range(0, min(longest, _HEAD_BYTES), 8):
         word = words[position:][starts]
@@ -103,7 +114,7 @@ def _hash_bytes(array: pa.Array) -> Array:
         word = words[segments.spread(starts, tails) + positions]
         word &= _FIRST_BYTES.take(segments.spread(lengths, tails) - positions, mode="clip")
         hashes += segments.total(_term(word, positions), tails)
-    return mix(hashes)
+    return hashes
 
 
 def _term(words: Array, positions: Array) -> Array:
