@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
+import sqlalchemy as sa
 from sqlalchemy import JSON, Index, delete, func, update
 from sqlmodel import Field, Session, SQLModel, col, select
 
@@ -96,7 +97,7 @@ def listed(
     if monitor_ids is not None:
         query = query.where(col(IncidentRow.monitor_id).in_(monitor_ids))
     if before is not None:
-        query = query.where(IncidentRow.id < before)
+        query = query.where(col(IncidentRow.id) < sa.literal(before, sa.BigInteger))
     if not resolved_too:
         query = query.where(col(IncidentRow.resolved_at).is_(None))
     rows = session.exec(query.order_by(col(IncidentRow.id).desc()).limit(limit))

@@ -6,6 +6,7 @@ Whoever changes a run first locks its monitor's row, so a monitor's changes happ
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
+import sqlalchemy as sa
 from sqlalchemy import BigInteger, Column, Index, Integer, delete, func
 from sqlmodel import Field, Session, SQLModel, col, select
 
@@ -101,7 +102,7 @@ def history(
     """The monitor's refreshes, newest first. `before` is the last id of the previous page."""
     query = select(RunRow).where(RunRow.monitor_id == monitor_id, RunRow.reason != Reason.CHECK)
     if before is not None:
-        query = query.where(RunRow.id < before)
+        query = query.where(col(RunRow.id) < sa.literal(before, sa.BigInteger))
     return list(session.exec(query.order_by(col(RunRow.id).desc()).limit(limit)))
 
 

@@ -178,3 +178,11 @@ def test_a_rules_history_is_paged_to_its_oldest_verdict(site):
     url = f"{V1}/monitors/long/rule-results"
     pages = every_page(site.admin, url, rule="null_count_id", page_size=1000)
     assert list(map(len, pages)) == [1000, 101]
+
+
+def test_a_page_token_beyond_every_id_is_no_fault(project_on_each_state):
+    site = Site(project_on_each_state)
+    table = new_table(site.project, "a")
+    site.project.monitor("a", table_name=table, output_schema_name="main.out", rules=[NO_NULLS])
+    for path in ("alerts", "audit", "monitors/a/refreshes", "monitors/a/rule-results"):
+        assert site.admin.get(f"{V1}/{path}", params={"page_token": 10**17}).status_code == 200
