@@ -7,6 +7,7 @@ import numpy as np
 
 from reconciler.metrics.windows import micros, moment
 from reconciler.model.conditions import Unit
+from reconciler.model.plurals import counted
 from reconciler.model.rule_results import RuleResult
 from reconciler.report.measurements import Window
 from reconciler.rules import wording
@@ -52,15 +53,11 @@ def amount(value: float | None, unit: Unit) -> str:
     return number(value) if value is None or unit is Unit.NONE else wording.amount(value, unit)
 
 
-def count(many: int, noun: str) -> str:
-    return f"{many:,} {noun}{'s' * (many != 1)}"
-
-
 def span(length: timedelta) -> str:
     """In the largest unit that fits twice."""
     seconds = abs(length.total_seconds())
     unit = next((unit for unit, size in _SPANS.items() if seconds >= 2 * size), "second")
-    return count(int(seconds // _SPANS[unit]), unit)
+    return counted(int(seconds // _SPANS[unit]), unit)
 
 
 def took(seconds: float | None) -> str:
