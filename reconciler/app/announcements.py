@@ -14,10 +14,10 @@ from reconciler.model.alerts import Severity
 from reconciler.model.notifications import Recipients
 from reconciler.notify import messages
 from reconciler.notify.messages import News
+from reconciler.planning.stored import StoredMonitor
 from reconciler.store import incidents, resources, silences
 from reconciler.store.database import Session
 from reconciler.store.incidents import IncidentRow, NoticeRow
-from reconciler.store.monitors import StoredMonitor
 from reconciler.store.runs import RunRow
 
 EMAIL_REPEAT_INTERVAL = timedelta(hours=4)

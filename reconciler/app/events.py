@@ -9,9 +9,9 @@ from pydantic_core import to_jsonable_python
 from reconciler.model.notifications import Recipients
 from reconciler.notify import messages
 from reconciler.notify.messages import Message
+from reconciler.planning.stored import StoredMonitor
 from reconciler.store import outbox, silences
 from reconciler.store.database import Session
-from reconciler.store.monitors import StoredMonitor
 from reconciler.store.runs import RunRow
 
 

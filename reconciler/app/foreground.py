@@ -20,9 +20,9 @@ from reconciler.app.transitions import Transitions
 from reconciler.app.workspace import Workspace
 from reconciler.model.errors import NotFoundError, ReconcilerError
 from reconciler.model.runs import Reason, Refresh, RunState, Trigger
+from reconciler.planning.stored import StoredMonitor
 from reconciler.store import locks, monitors, runs
 from reconciler.store.database import StateError
-from reconciler.store.monitors import StoredMonitor
 from reconciler.store.runs import RunRow
 
 T = TypeVar("T")

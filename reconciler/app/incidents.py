@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from reconciler.app.announcements import Announcer
 from reconciler.model.alerts import Finding, Severity
 from reconciler.notify.messages import tidy
+from reconciler.planning.stored import StoredMonitor
 from reconciler.store import audit, incidents, runs
 from reconciler.store.database import Session
 from reconciler.store.incidents import IncidentRow
-from reconciler.store.monitors import StoredMonitor
 from reconciler.store.runs import RunRow
 
 if TYPE_CHECKING:

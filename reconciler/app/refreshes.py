@@ -8,9 +8,9 @@ from reconciler.app.transitions import Transitions
 from reconciler.app.workspace import Workspace
 from reconciler.model.errors import ConflictError, ReconcilerError
 from reconciler.model.runs import Reason, Refresh, RunState
+from reconciler.planning.stored import StoredMonitor
 from reconciler.store import monitors, runs
 from reconciler.store.database import Session
-from reconciler.store.monitors import StoredMonitor
 
 
 def chosen(workspace: Workspace, names: Sequence[str], everything: bool) -> list[StoredMonitor]:

@@ -16,9 +16,9 @@ from reconciler.model.durations import format_duration
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.runs import Reason, RunState, Trigger
 from reconciler.model.secrets import is_secret_option, scrub
+from reconciler.planning.stored import StoredMonitor
 from reconciler.store import monitors, resources, runs
 from reconciler.store.database import Session
-from reconciler.store.monitors import StoredMonitor
 from reconciler.store.runs import RunRow
 
 log = logging.getLogger(__name__)

@@ -19,10 +19,10 @@ from reconciler.app.workspace import Workspace
 from reconciler.model.errors import ConflictError, NotFoundError
 from reconciler.model.runs import Reason, RunState, Trigger
 from reconciler.notify.messages import tidy
+from reconciler.planning.stored import MonitorStatus, StoredMonitor
 from reconciler.store import audit, monitors, runs, triggers
 from reconciler.store.database import Session
 from reconciler.store.incidents import open_for
-from reconciler.store.monitors import MonitorStatus, StoredMonitor
 from reconciler.store.runs import RunRow
 
 MAX_PENDING = 100

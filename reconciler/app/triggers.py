@@ -16,8 +16,8 @@ from reconciler.lake.probe import Head
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.runs import Reason, RunState, Trigger
 from reconciler.model.schedule import Schedule
+from reconciler.planning.stored import MonitorStatus
 from reconciler.store import audit, incidents, runs, triggers
-from reconciler.store.monitors import MonitorStatus
 from reconciler.store.runs import RunRow
 from reconciler.store.triggers import TriggerRow
 

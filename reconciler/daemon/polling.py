@@ -17,8 +17,8 @@ from reconciler.lake.location import Location
 from reconciler.lake.probe import Probe
 from reconciler.model import paths
 from reconciler.model.errors import ReconcilerError
+from reconciler.planning.stored import StoredMonitor
 from reconciler.store import ledger, monitors
-from reconciler.store.monitors import StoredMonitor
 
 log = logging.getLogger(__name__)
 

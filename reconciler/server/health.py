@@ -13,9 +13,9 @@ from prometheus_client.registry import Collector
 
 from reconciler.app import spec_errors
 from reconciler.app.workspace import Workspace
+from reconciler.planning.stored import MonitorStatus
 from reconciler.store import incidents, ledger, monitors, outbox, runs
 from reconciler.store.database import StateError
-from reconciler.store.monitors import MonitorStatus
 
 Label = TypeVar("Label", bound=str)
 

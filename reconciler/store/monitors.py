@@ -8,8 +8,6 @@ from sqlmodel import Field, Session, SQLModel, col
 from reconciler.model.errors import NotFoundError, did_you_mean
 from reconciler.planning.stored import Manager, MonitorStatus, StoredMonitor
 
-__all__ = ["Manager", "MonitorRow", "MonitorStatus", "StoredMonitor"]
-
 
 class MonitorRow(SQLModel, table=True):
     __tablename__ = "monitors"

@@ -9,10 +9,10 @@ from sqlalchemy import text
 
 from reconciler.app.workspace import Workspace
 from reconciler.model.errors import NotFoundError, ReconcilerError
+from reconciler.planning.stored import Manager, MonitorStatus
 from reconciler.store import audit, ledger, monitors
 from reconciler.store.audit import AuditFilter
 from reconciler.store.database import Database, StateError
-from reconciler.store.monitors import Manager, MonitorStatus
 
 
 def create(session, name):
