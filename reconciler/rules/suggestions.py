@@ -15,6 +15,7 @@ from itertools import pairwise
 from pydantic import JsonValue
 
 from reconciler.model.conditions import Unit
+from reconciler.model.plurals import counted
 from reconciler.model.rule_judgements import Baseline
 from reconciler.model.rule_results import Suggestion
 from reconciler.rules import change
@@ -129,7 +130,7 @@ def _freshness(survey: Survey) -> Iterator[Suggestion]:
         gap = max((later.date() - day.date()).days for day, later in pairwise(filled))
         # A day's rows may be loaded during the next, and a date is as old as its midnight.
         yield _rule(
-            f"days with rows were at most {gap} day{'s' * (gap != 1)} apart",
+            f"days with rows were at most {counted(gap, 'day')} apart",
             metric="freshness",
             column=survey.time_column,
             expect=f"< {gap + 2} days",
