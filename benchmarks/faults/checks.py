@@ -1,5 +1,6 @@
 """What must hold once the troubles are over. Each check yields what is wrong."""
 
+import traceback
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -59,7 +60,7 @@ def metrics_equal_a_recompute(stage: Stage) -> Iterator[str]:
                 assert_same_metrics(profile, fresh_profile)
                 assert_same_metrics(drift, fresh_drift)
         except AssertionError as error:
-            yield f"The metrics of {name} differ: {error}"
+            yield f"The metrics of {name} differ: {error}\n{traceback.format_exc(limit=-1)}"
 
 
 def no_alert_is_lost(stage: Stage) -> Iterator[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
+import pyarrow.compute as pc
 
 from reconciler.engine import changes as log
 from reconciler.engine import groups, history, shapes, timelines
@@ -29,6 +30,8 @@ from reconciler.metrics.instants import FIRST_INSTANT
 from reconciler.metrics.segments import Array
 from reconciler.metrics.windows import micros
 from reconciler.model.monitor import MonitorSpec
+
+_COMPUTED_AGAIN = "Everything that the table still holds was computed again."
 
 
 @dataclass(frozen=True)
@@ -68,11 +71,13 @@ def refresh(request: Request, in_force: str | None) -> Outcome:
     published = request.archive.catch_up(previous)
     baseline_schema = request.baseline.schema if request.baseline else None
     binding = bind(request.spec, request.snapshot.schema, baseline_schema)
-    attempt = _Attempt(request, binding, previous, published)
+    is_lost = in_force and previous is None and any(published)
+    remark = f"The summaries' manifest is missing or damaged. {_COMPUTED_AGAIN}" if is_lost else ""
+    attempt = _Attempt(request, binding, previous, published, anew=remark)
     try:
         return attempt.run()
     except DamagedSummaryError as error:
-        remark = f"{error} Everything that the table still holds was computed again."
+        remark = f"{error} {_COMPUTED_AGAIN}"
         return _Attempt(request, binding, previous, published, anew=remark).run()
     except (MissingFileError, UnreadableTableError):
         # A file that has left the table may be vacuumed, or no longer fit the schema.
@@ -120,7 +125,7 @@ class _Attempt:
                 self.scanner,
                 bool(len(changed)),
                 outdated,
-                self.now,
+                self._after_every_snapshot() if outdated.profile else self.now,
                 self.request.by_commit,
             )
         with_baseline = outdated.profile or outdated.baseline
@@ -164,6 +169,12 @@ class _Attempt:
         # The metric tables may have outlived the summaries that they came from.
         known = manifest.model_dump(include={"timezone", "timestamp_path", "granularities"})
         return manifest.but(predecessor=Predecessor(table_id=None, **known))
+
+    def _after_every_snapshot(self) -> int:
+        """A wrong clock may have dated one ahead, and only the metric table remembers that."""
+        windows = self.request.archive.tables[PROFILE].read(["window"], {"granularity": None})
+        newest = pc.max(pc.struct_field(windows["window"], "start")).value if windows else None
+        return max(self.now, (newest or 0) + 1)
 
     def _scanner(self, snapshot: Snapshot, binding: Binding) -> Scanner:
         executor, horizon = self.request.executor, self.start.horizon

@@ -1,9 +1,11 @@
 """Whatever is damaged, a refresh gives the right numbers or none."""
 
 import shutil
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+import time_machine
 
 from tests.delta_log import add, commit
 from tests.refresh.orders import DAILY, SNAPSHOT, counts, latest, orders
@@ -57,7 +59,7 @@ def test_damaged_summaries_are_computed_again(monitored, pattern, damage):
         damage(file)
     monitored.write("orders", orders([1, 2]))
 
-    monitored.refresh("orders")
+    assert "computed again" in monitored.refresh("orders").message
 
     assert counts(monitored.profile("orders")) == {0: 6, 1: 12, 2: 6}
     assert monitored.refresh("orders").rows_read == 0
@@ -122,3 +124,19 @@ def test_somebody_elses_table_at_the_output_is_left_alone(project):
     assert refresh.state == "FAILED"
     assert "output_prefix" in refresh.message
     assert project.table("orders_drift_metrics").version() == 0
+
+
+@pytest.mark.parametrize("pattern", ["*.arrow", "manifest-*"])
+def test_the_last_snapshot_is_the_newest_after_a_wrong_clock_and_lost_summaries(project, pattern):
+    project.write("orders", orders([0]))
+    project.monitor("orders", **SNAPSHOT)
+    with time_machine.travel(datetime.now(UTC) + timedelta(days=3)):
+        project.refresh("orders")
+    for file in project.home.glob(f"metrics/*/_orders_summaries/{pattern}"):
+        file.unlink()
+    project.write("orders", orders([1]))
+
+    project.refresh("orders")
+
+    (newest,) = latest(project.profile("orders", column_name=":table"))
+    assert newest["count"] == 12
