@@ -149,18 +149,20 @@ def _confusion(
         probability, items = probability[usable], items[usable]
     probability = probability.clip(_EPSILON, 1 - _EPSILON)
     scored = np.bincount(items, minlength=len(found))
+    # Only a lone number leaves open which class it is the probability of.
+    one_number = probability if given and given.is_one_number else probability[:0]
 
     def total(values: Array) -> Array:
-        return np.bincount(items, values, minlength=len(found)).astype(np.float64)
+        return np.bincount(items[: len(values)], values, minlength=len(found)).astype(np.float64)
 
     return Confusion(
         **vars(pairs),
         counts=counts,
         scored=scored,
         ranked=scored * bool(given and given.can_be_ranked),
-        probability=total(probability),
+        probability=total(one_number),
         surprise=-total(np.log(probability)),
-        surprise_of_opposite=-total(np.log(1 - probability)),
+        surprise_of_opposite=-total(np.log(1 - one_number)),
     )
 
 

@@ -72,6 +72,10 @@ class Probabilities:
     def can_be_ranked(self) -> bool:
         return len(self.classes) <= MAX_RANKED_CLASSES
 
+    @property
+    def is_one_number(self) -> bool:
+        return bool(self.classes.to_pylist() == [None])
+
     def by_class(self) -> Iterator[Array]:
         return map(self.of_class, range(len(self.classes)))
 

@@ -146,10 +146,11 @@ def tally(keys: Array, space: int) -> tuple[Array, Array]:
 
 def factorize(keys: Array) -> tuple[Array, Array]:
     """The distinct integers in order, and each key's position among them."""
-    if not len(keys) or int(keys.max()) - int(low := keys.min()) > 4 * len(keys):
+    if not len(keys) or (span := int(keys.max()) - int(low := keys.min())) > 4 * len(keys):
         return np.unique(keys, return_inverse=True)
     shifted = np.subtract(keys, low, dtype=np.int64)
-    seen = np.bincount(shifted) > 0
+    seen = np.zeros(span + 1, bool)
+    seen[shifted] = True
     if seen.all():
         return np.arange(len(seen)) + low, shifted
     return np.flatnonzero(seen) + low, (np.cumsum(seen) - 1).take(shifted)
