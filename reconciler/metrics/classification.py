@@ -174,8 +174,8 @@ def _scores(labels: Categories, probabilities: Probabilities, grouping: Grouping
     parts = [Distribution.of(np.empty(0), np.zeros(1, np.int64))[0]]
     usable = labelled & np.isfinite(probabilities.of_label)
     rows, offsets = by_label.arrange(np.arange(len(usable)), usable)
-    for numbers in probabilities.by_class() if probabilities.can_be_ranked else ():
-        parts.append(Distribution.of(segments.sort(numbers.take(rows), offsets), offsets)[0])
+    for numbers in probabilities.by_class(rows) if probabilities.can_be_ranked else ():
+        parts.append(Distribution.of(segments.sort(numbers, offsets), offsets)[0])
     group, scored_class = np.indices((len(found), len(parts) - 1)).reshape(2, -1)
     pairs = _pairs(
         cells.take(group),

@@ -31,7 +31,10 @@ def mix(words: Array) -> Array:
 
 
 def combine(first: Array, second: Array) -> Array:
-    return mix(first * _SCRAMBLE + second + _GOLDEN)
+    joined = first * _SCRAMBLE
+    joined += second
+    joined += _GOLDEN
+    return mix(joined)
 
 
 def hash_values(array: pa.Array) -> Array:

@@ -1,6 +1,6 @@
 """The probabilities that a classifier gave: one number a row, or a map from classes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,12 +19,12 @@ MAX_RANKED_CLASSES = 100
 class Probabilities:
     """`of_label` is NaN for a row without probabilities, or with one that is not a number.
 
-    `of_class` gives each row's probability of one of `classes`: all at once could fill the memory.
+    `by_class` gives some rows' probabilities a class at a time: all at once could fill the memory.
     """
 
     of_label: Array
     classes: pa.Array
-    of_class: Callable[[int], Array]
+    by_class: Callable[[Array], Iterable[Array]]
 
     @classmethod
     def of(
@@ -32,7 +32,7 @@ class Probabilities:
     ) -> Self:
         if not pa.types.is_map(array.type):
             numbers = buffers.floats_of(array)
-            return cls(numbers, pa.nulls(1, pa.string()), lambda _: numbers)
+            return cls(numbers, pa.nulls(1, pa.string()), lambda rows: [numbers.take(rows)])
         offsets = buffers.offsets_of(array)
         keys, values = array.values[int(offsets[0]) : int(offsets[-1])].flatten()
         numbers = buffers.floats_of(values)
@@ -49,7 +49,7 @@ class Probabilities:
         own = _positions(labels, names)
         of_label = table.ravel().take(np.arange(0, table.size, len(names)) + own)
         of_label[own < 0] = 0
-        return cls(of_label, names, lambda code: table[:, code])
+        return cls(of_label, names, lambda rows: map(np.copy, table.take(rows, axis=0).T))
 
     @classmethod
     def _of_entries(
@@ -66,7 +66,11 @@ class Probabilities:
         of_label = picked(codes == _positions(labels, classes.names).take(rows))
         of_label[segments.sizes(offsets) == 0] = np.nan
         of_label[rows[~np.isfinite(numbers)]] = np.nan
-        return cls(of_label, classes.names, lambda code: picked(codes == code))
+
+        def by_class(wanted: Array) -> Iterable[Array]:
+            return (picked(codes == code).take(wanted) for code in range(len(classes.names)))
+
+        return cls(of_label, classes.names, by_class)
 
     @property
     def can_be_ranked(self) -> bool:
@@ -75,9 +79,6 @@ class Probabilities:
     @property
     def is_one_number(self) -> bool:
         return bool(self.classes.to_pylist() == [None])
-
-    def by_class(self) -> Iterator[Array]:
-        return map(self.of_class, range(len(self.classes)))
 
 
 def _common_width(keys: pa.Array, offsets: Array) -> int:

@@ -117,13 +117,17 @@ class Ragged(Sketch):
         """Merge items with equal keys, and order by key. Numbers add up and texts are alike."""
         keys, offsets = getattr(self, key), self.offsets[groups]
         order = segments.order(keys, offsets)
-        runs, offsets = segments.runs(segments.run_starts(keys.take(order), offsets), offsets)
+        ordered = keys.take(order)
+        first = segments.run_starts(ordered, offsets)
+        if first.all():
+            return self._map(lambda p: ordered if p is keys else p.take(order), offsets=offsets)
+        runs, offsets = segments.runs(first, offsets)
         firsts = order.take(runs[:-1])
 
         def merge(part: Any) -> Any:
             if isinstance(part, Sketch):
                 return part.take(order).merged(runs)
-            if part is keys or len(firsts) == len(order) or isinstance(part, pa.Array):
+            if part is keys or isinstance(part, pa.Array):
                 return part.take(firsts)
             return segments.total(part.take(order), runs)
 
