@@ -13,6 +13,7 @@ import numpy as np
 from reconciler.engine import ledger as ledgers
 from reconciler.engine import shelf as shelves
 from reconciler.engine.binding import Binding
+from reconciler.engine.cutting import cut
 from reconciler.engine.scan import Scan, Scanned, Task, check_window_count
 from reconciler.engine.shelf import Shelf
 from reconciler.engine.slicing import (
@@ -33,8 +34,6 @@ from reconciler.metrics.summary import Summary
 
 TASK_BYTES = 32 << 20
 SAVE_EVERY_SECONDS = 30.0
-# Opening a file costs about as much as decoding this much of one.
-_FILE_OVERHEAD_BYTES = 64 << 10
 _LEAST_SHARE_BYTES = 4 << 20
 _HELD_BYTES = 128 << 20
 _CENSUS_VALUES = 20_000
@@ -83,24 +82,16 @@ class Scanner:
 
     def tasks(self, files: Sequence[DataFile], group: int = 0) -> Iterator[Task]:
         """The cut depends on the files alone, so that any machine gives the same numbers."""
-        reader, size = self.snapshot.reader(), 0
-        parts: list[FilePart] = []
         # A summary of small cells is as large as its rows, once for each slicing expression.
         clock, slicings = self.binding.clock, len(self.binding.slices)
         short_windows = bool(clock and clock.within_a_day)
         limit = TASK_BYTES // max(slicings, 1)
         share = max(limit, _LEAST_SHARE_BYTES) if slicings or short_windows else sys.maxsize
-        for part in (part for file in files for part in reader.split(file, limit)):
-            if parts and size + part.size > limit:
+        for parts in cut(self.snapshot.reader(), files, limit):
+            if parts[0].size > share:
+                yield from _shares(parts[0], group, -(-parts[0].size // share))
+            else:
                 yield Task(parts, group)
-                parts, size = [], 0
-            if part.size > share:
-                yield from _shares(part, group, -(-part.size // share))
-                continue
-            parts.append(part)
-            size += part.size + _FILE_OVERHEAD_BYTES
-        if parts:
-            yield Task(parts, group)
 
     def scan(self, only: Array | None = None) -> Scan:
         slicer = Slicer(replace(self.binding, custom=None, baseline=None), self.tally.admitted)

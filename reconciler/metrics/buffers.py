@@ -2,9 +2,10 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import DTypeLike
 
-from reconciler.metrics.segments import Array
+from reconciler.metrics.segments import Array, sizes
 
 
 def values_of(array: pa.Array, dtype: DTypeLike | None = None) -> Array:
@@ -46,6 +47,14 @@ def offsets_of(array: pa.Array) -> Array:
 def bytes_of(array: pa.Array) -> Array:
     """The bytes into which `offsets_of` points."""
     return np.frombuffer(array.buffers()[2] or b"", np.uint8)
+
+
+def characters_of(texts: pa.Array) -> Array:
+    """The length of each string. That under a null is arbitrary."""
+    offsets = offsets_of(texts)
+    if bytes_of(texts)[offsets[0] : offsets[-1]].max(initial=0) < 0x80:
+        return sizes(offsets)
+    return values_of(pc.utf8_length(texts))
 
 
 def words_of(decimals: pa.Array) -> Array:

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from reconciler.metrics import buffers, hashing, segments
 from reconciler.metrics.distinct import EXACT_LIMIT
@@ -187,7 +186,7 @@ def _texts(array: pa.Array, grouping: Grouping) -> ColumnSummary:
     if pa.types.is_dictionary(array.type):
         return _dictionary(buffers.values_of(array.indices), valid, array.dictionary, grouping)
     row_hashes = hashing.hash_values(array)
-    characters, offsets = grouping.arrange(_characters(array), valid)
+    characters, offsets = grouping.arrange(buffers.characters_of(array), valid)
     if segments.sizes(offsets).max() <= EXACT_LIMIT:
         rows, _ = grouping.arrange(np.arange(len(array)), valid)
         frequencies = Frequencies.of_few(rows, offsets, row_hashes, array)
@@ -213,18 +212,11 @@ def _dictionary(
     )
     return ColumnSummary(
         segments.total(counts, offsets),
-        lengths=Lengths.of(_characters(texts).take(codes), offsets, counts),
+        lengths=Lengths.of(buffers.characters_of(texts).take(codes), offsets, counts),
         frequencies=Frequencies.of_counts(
             offsets, codes, counts, hashing.hash_values(texts), texts
         ),
     )
-
-
-def _characters(texts: pa.Array) -> Array:
-    offsets = buffers.offsets_of(texts)
-    if buffers.bytes_of(texts)[offsets[0] : offsets[-1]].max(initial=0) < 0x80:
-        return segments.sizes(offsets)
-    return buffers.values_of(pc.utf8_length(texts))
 
 
 def _sized(array: pa.Array, grouping: Grouping) -> ColumnSummary:

@@ -94,7 +94,7 @@ def test_the_metrics_are_those_of_one_process(client, table, tmp_path, profile):
 
 
 def test_rules_count_on_the_workers(client, table, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "TASK_FILES", 1)
+    monkeypatch.setattr(sources, "TASK_BYTES", 1)
     rules = [
         {"metric": "failed_rows", "must": "items < 4"},
         {"metric": "sum", "column": "items", "expect": "> 0"},

@@ -144,7 +144,7 @@ def little_memory(monkeypatch):
         (spill, "MEMORY_BYTES", 5000),
         (spill, "MERGE_VALUES", 2048),
         (tallies, "SMALL_SPOOL_BYTES", 0),
-        (sources, "TASK_FILES", 1),
+        (sources, "TASK_BYTES", 1),
         (rewrites, "ROWS_AT_A_TIME", 3000),
     ]:
         monkeypatch.setattr(module, name, value)

@@ -105,9 +105,14 @@ class Lengths(Extremes):
     """Of strings in characters, of binary values in bytes."""
 
     def _numbers(self, frame: Frame) -> Numbers:
-        measure = pc.binary_length if pa.types.is_binary(self.column.type) else _characters
-        lengths = each_value_once(frame.values(self.column), measure)
+        lengths = each_value_once(frame.values(self.column), self._lengths)
         return Numbers.of(lengths, buffers.validity_of(lengths))
+
+    @staticmethod
+    def _lengths(values: pa.Array) -> pa.Array:
+        if pa.types.is_binary(values.type):
+            return pc.binary_length(values)
+        return pa.array(buffers.characters_of(values), mask=buffers.bits_of(values.is_null()))
 
 
 @dataclass(frozen=True)
@@ -208,9 +213,3 @@ def _sum(values: Array) -> Fraction:
         # Halves cannot wrap around.
         return Fraction((int((values >> 32).sum()) << 32) + int((values & 0xFFFFFFFF).sum()))
     return Fraction(int(values.sum(dtype=object if values.dtype == object else np.int64)))
-
-
-def _characters(strings: pa.Array) -> pa.Array:
-    content = buffers.bytes_of(strings)
-    is_ascii = content.max(initial=0) < 0x80
-    return pc.binary_length(strings) if is_ascii else pc.utf8_length(strings)

@@ -1,4 +1,4 @@
-"""Where rows come from, and how files are shared out among tasks."""
+"""Where rows come from, and the batches in which they are measured."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,13 +7,14 @@ from typing import Protocol
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reconciler.engine.cutting import cut
 from reconciler.lake.files import DataFile, FilePart
 from reconciler.lake.reader import CHANGE_TYPE, TableReader
 from reconciler.metrics import buffers
 
 TASK_BYTES = 32 << 20
+# Well-compressed rows take far more memory than their size on disk suggests.
 TASK_ROWS = 1 << 20
-TASK_FILES = 256
 _BATCH_ROWS = 1 << 16
 _BATCH_BYTES = 24 << 20
 _NEW_ROWS = ("insert", "update_postimage")
@@ -41,22 +42,10 @@ class Files:
             yield batch.filter(is_new).select(list(columns))
 
     def in_tasks(self) -> Iterator["Files"]:
-        run: list[FilePart] = []
-        size = rows = 0
-        for file in self.parts:
-            assert isinstance(file, DataFile)
-            # Well-compressed rows take far more memory than their size on disk suggests.
-            limit = min(TASK_BYTES, max(file.size * TASK_ROWS // max(file.rows or 1, 1), 1))
-            for part in self.reader.split(file, limit):
-                part_rows = (file.rows or 0) * part.size // max(file.size, 1)
-                is_full = size + part.size > TASK_BYTES or rows + part_rows > TASK_ROWS
-                if run and (is_full or len(run) >= TASK_FILES):
-                    yield Files(self.reader, run, self.is_change_feed)
-                    run, size, rows = [], 0, 0
-                run.append(part)
-                size, rows = size + part.size, rows + part_rows
-        if run:
-            yield Files(self.reader, run, self.is_change_feed)
+        files = [file for file in self.parts if isinstance(file, DataFile)]
+        assert len(files) == len(self.parts), "A task is not cut again."
+        for parts in cut(self.reader, files, TASK_BYTES, TASK_ROWS):
+            yield Files(self.reader, parts, self.is_change_feed)
 
 
 def plain(batch: pa.RecordBatch) -> pa.RecordBatch:
