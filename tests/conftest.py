@@ -28,3 +28,11 @@ def no_inherited_settings(monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def site(project):
+    from tests.api.sites import Site  # it loads the whole server
+
+    with project.api:
+        yield Site(project)

@@ -9,8 +9,6 @@ from fastapi.dependencies.models import Dependant
 from reconciler.app.access import Access
 from reconciler.model.access import Caller, ForbiddenError, Role
 
-_FOR_ANY_TOKEN = {"/metrics"}  # counts, and no names
-
 
 @dataclass(frozen=True)
 class Needs:
@@ -43,8 +41,6 @@ async def deny_by_default(request: Request) -> None:
     """A dependency of the whole application, so that no route can forget it."""
     caller: Caller | None = request.state.caller  # None on a public path
     if caller is None or _states_its_needs(request.scope["route"].dependant):
-        return
-    if request.scope["path"] in _FOR_ANY_TOKEN:
         return
     if caller.limited or not caller.may(Role.ADMIN):
         raise ForbiddenError("This needs an admin token that covers every monitor.")

@@ -2,7 +2,6 @@
 
 from importlib.metadata import version
 
-from anyio import CapacityLimiter
 from fastapi import Depends, FastAPI
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.gzip import GZipMiddleware
@@ -10,8 +9,7 @@ from starlette.middleware.gzip import GZipMiddleware
 from reconciler.app.api import Reconciler
 from reconciler.app.identity import Identities
 from reconciler.server import access, api, dashboard, databricks, errors, guard, health, login
-
-PARALLEL_CHECKS = 4
+from reconciler.server.queues import Queues
 
 
 def create_app(
@@ -27,7 +25,7 @@ def create_app(
         redoc_url=None,
     )
     app.state.reconciler = reconciler
-    app.state.check_threads = CapacityLimiter(PARALLEL_CHECKS)
+    app.state.queues = Queues()
     identities = Identities(reconciler, admin_token)
     app.add_middleware(GZipMiddleware, compresslevel=1)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=errors.MAX_BODY_BYTES)

@@ -1,7 +1,7 @@
 """Errors as responses: a page for a browser, and for programs the body that Databricks sends.
 
 For minutes, and POSTs too, the Databricks SDK retries 429, 503 and whatever says "Unexpected
-error". So we send none of these.
+error". So we send 429 only for a request that has done nothing, and the others never.
 """
 
 import logging
@@ -34,7 +34,12 @@ _OURS: list[tuple[type[ReconcilerError], int, str]] = [
     (StateError, 500, "INTERNAL_ERROR"),
     (ReconcilerError, 400, "INVALID_PARAMETER_VALUE"),
 ]
-_CODES = {400: "INVALID_PARAMETER_VALUE", 401: "UNAUTHENTICATED", 404: "ENDPOINT_NOT_FOUND"}
+_CODES = {
+    400: "INVALID_PARAMETER_VALUE",
+    401: "UNAUTHENTICATED",
+    404: "ENDPOINT_NOT_FOUND",
+    429: "REQUEST_LIMIT_EXCEEDED",
+}
 _MOST_COMPLAINTS = 10
 
 

@@ -1,5 +1,6 @@
 """What every request passes before it reaches a route, or its body is read."""
 
+from contextlib import nullcontext
 from urllib.parse import quote
 
 from fastapi import HTTPException, Request, Response
@@ -11,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from reconciler.app.identity import Identities
 from reconciler.model.access import Caller, ForbiddenError
 from reconciler.model.errors import ReconcilerError
-from reconciler.server import errors
+from reconciler.server import errors, queues
 
 COOKIE = "reconciler_login"
 
@@ -40,6 +41,7 @@ class Guard:
     def __init__(self, app: ASGIApp, identities: Identities) -> None:
         self._app = app
         self._identities = identities
+        self._requests = queues.Limit("requests", queues.MOST_REQUESTS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -58,8 +60,10 @@ class Guard:
             await send(message)
 
         try:
-            answer = await self._turn_away(request) or self._app
-            await answer(scope, receive, send_with_headers)
+            # Probes must get through, and a caller with no token must not be able to hold a place.
+            with nullcontext() if _is_public(scope["path"]) else self._requests.admit():
+                answer = await self._turn_away(request) or self._app
+                await answer(scope, receive, send_with_headers)
         except Exception as error:
             if started:
                 raise
@@ -72,7 +76,7 @@ class Guard:
         # A body that does not declare its length is cut off as it is read.
         if int(request.headers.get("content-length", 0)) > errors.MAX_BODY_BYTES:
             raise HTTPException(413)
-        if path in _PUBLIC_PATHS or path.startswith(_PUBLIC_FOLDER):
+        if _is_public(path):
             _refuse_other_sites(request, demand_proof=False)
             request.state.caller = None
         elif caller := await run_in_threadpool(self._identify, request):
@@ -94,6 +98,10 @@ class Guard:
             _refuse_other_sites(request, demand_proof=True)
             return self._identities.of_cookie(cookie)
         return None
+
+
+def _is_public(path: str) -> bool:
+    return path in _PUBLIC_PATHS or path.startswith(_PUBLIC_FOLDER)
 
 
 def _refuse_other_sites(request: Request, *, demand_proof: bool) -> None:

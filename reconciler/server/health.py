@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 from reconciler.app import spec_errors
 from reconciler.app.workspace import Workspace
 from reconciler.planning.stored import MonitorStatus
+from reconciler.server.access import FilteringViewer
 from reconciler.store import incidents, ledger, monitors, outbox, runs
 from reconciler.store.database import StateError
 
@@ -61,7 +62,7 @@ def router(workspace: Workspace, health: Health) -> APIRouter:
         return JSONResponse({"status": "ok"})
 
     @routes.get("/metrics")
-    def metrics() -> Response:
+    def metrics(_access: FilteringViewer) -> Response:
         """Figures for Prometheus."""
         return Response(generate_latest(health.registry), media_type=CONTENT_TYPE_LATEST)
 

@@ -2,16 +2,10 @@ import os
 
 import pytest
 
-from tests.api.sites import ADMIN_TOKEN, Site, declare_catalog
+from tests.api.sites import ADMIN_TOKEN, declare_catalog
 from tests.daemons import Daemon
 from tests.project import Project
 from tests.sinks import Smtp
-
-
-@pytest.fixture
-def site(project):
-    with project.api:
-        yield Site(project)
 
 
 @pytest.fixture(scope="session")

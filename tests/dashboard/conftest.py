@@ -7,12 +7,6 @@ from tests.dashboard.shop import ORDERS, SCORES, orders
 from tests.project import Project
 
 
-@pytest.fixture
-def site(project):
-    with project.api:
-        yield Site(project)
-
-
 @pytest.fixture(scope="session")
 def shop(tmp_path_factory):
     """For tests that only look."""

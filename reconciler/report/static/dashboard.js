@@ -35,8 +35,9 @@ async function ask(url, options) {
   try {
     const response = await fetch(url, { headers: { Accept: "text/html" }, ...options });
     const { ok, redirected } = response;
-    const isGateway = response.status > 500; // A proxy answers for a daemon that is down.
-    if (!isGateway) answer = { ok, redirected, url: response.url, text: await response.text() };
+    // The daemon is too busy, or a proxy answers because it is down.
+    const isUnavailable = response.status === 429 || response.status > 500;
+    if (!isUnavailable) answer = { ok, redirected, url: response.url, text: await response.text() };
   } catch {
     // Said on the page, below.
   }

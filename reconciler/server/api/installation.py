@@ -9,12 +9,13 @@ from reconciler.planning.plan import Plan
 from reconciler.server.access import FilteringViewer, Viewer
 from reconciler.server.api.bodies import Instant
 from reconciler.server.paging import Page, Paging
+from reconciler.server.queues import READ_TURN
 from reconciler.store.audit import AuditEntry, AuditFilter
 
 routes = APIRouter(tags=["installation"])
 
 
-@routes.get("/plan")
+@routes.get("/plan", dependencies=[READ_TURN])
 def get_plan(access: Viewer) -> Plan:
     """What the spec files would change, with no table opened. Errors in them are `problems`."""
     try:

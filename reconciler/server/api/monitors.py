@@ -11,6 +11,7 @@ from reconciler.model.monitor import MonitorSpec
 from reconciler.server.access import Admin, FilteringAdmin, FilteringViewer, Viewer
 from reconciler.server.api.bodies import Body, Instant, Values
 from reconciler.server.paging import Page, Paging
+from reconciler.server.queues import CHANGE_TURN, READ_TURN
 
 routes = APIRouter(prefix="/monitors", tags=["monitors"])
 
@@ -31,7 +32,7 @@ def list_monitors(access: FilteringViewer, paging: Paging) -> Page[MonitorInfo]:
     return Page([describe(monitor, locator) for monitor in page.items], page.next_page_token)
 
 
-@routes.post("", status_code=201)
+@routes.post("", status_code=201, dependencies=[CHANGE_TURN])
 def create_monitor(access: FilteringAdmin, body: NewMonitor) -> MonitorInfo:
     """It belongs to the API, so spec files do not prune it. Its tables must be in catalogs."""
     access.create(body.name, body.spec)
@@ -43,20 +44,20 @@ def get_monitor(access: Viewer, name: str) -> MonitorInfo:
     return access.reconciler.show(name)
 
 
-@routes.put("/{name}")
+@routes.put("/{name}", dependencies=[CHANGE_TURN])
 def replace_monitor(access: Admin, name: str, body: Replacement) -> MonitorInfo:
     """Replace the whole spec. Refused for a monitor from a spec file."""
     access.update(name, lambda _present: body.spec)
     return access.reconciler.show(name)
 
 
-@routes.delete("/{name}", status_code=204)
+@routes.delete("/{name}", status_code=204, dependencies=[CHANGE_TURN])
 def delete_monitor(access: Admin, name: str) -> None:
     """Its metric tables are kept. Refused for a monitor from a spec file."""
     access.delete(name)
 
 
-@routes.get("/{name}/metrics", response_model=Page[dict[str, Any]])
+@routes.get("/{name}/metrics", response_model=Page[dict[str, Any]], dependencies=[READ_TURN])
 def list_metrics(
     access: Viewer,
     paging: Paging,

@@ -1,15 +1,14 @@
 """The gate, and what rules have found."""
 
 from datetime import datetime
-from functools import partial
 
-from anyio import CapacityLimiter, to_thread
-from fastapi import APIRouter, Request
+from fastapi import APIRouter
 
 from reconciler.model.rule_results import Check, RuleResult
 from reconciler.server.access import Operator, Viewer
 from reconciler.server.api.bodies import Body, Values
 from reconciler.server.paging import Page, Paging
+from reconciler.server.queues import CHECK_TURN
 
 routes = APIRouter(prefix="/monitors/{name}", tags=["rules"])
 
@@ -27,10 +26,8 @@ class Acknowledgement(Body):
     version: int | None = None
 
 
-@routes.post("/check", response_model=Check)
-async def check(
-    request: Request, access: Operator, name: str, body: CheckRequest | None = None
-) -> Values:
+@routes.post("/check", response_model=Check, dependencies=[CHECK_TURN])
+def check(access: Operator, name: str, body: CheckRequest | None = None) -> Values:
     """Judge the table now, and answer when that is done. A check that blocks is still a 200.
 
     An `at` without a zone is on the monitor's clock. A `dry_run` uses the daemon's spec files.
@@ -38,10 +35,7 @@ async def check(
     body = body or CheckRequest()
     if body.dry_run and access.caller.limited:
         raise access.caller.beyond_limits("the spec files, which a dry run reads")
-    # Checks are long, so they get threads of their own and leave the shared ones to other routes.
-    threads: CapacityLimiter = request.app.state.check_threads
-    work = partial(access.reconciler.check, name, **dict(body))
-    return Values(await to_thread.run_sync(work, limiter=threads))
+    return Values(access.reconciler.check(name, **dict(body)))
 
 
 @routes.post("/ack")

@@ -15,6 +15,7 @@ from reconciler.report import rendering
 from reconciler.report.selection import Selection
 from reconciler.report.views import Search
 from reconciler.server.access import FilteringOperator, FilteringViewer, Operator, Viewer
+from reconciler.server.queues import READ_TURN
 
 routes = APIRouter()
 
@@ -26,7 +27,7 @@ def overview_page(access: FilteringViewer, search: Annotated[Search, Depends()])
     return HTMLResponse(rendering.page("overview", access.caller, view=overview(access, search)))
 
 
-@routes.get("/monitors/{name}")
+@routes.get("/monitors/{name}", dependencies=[READ_TURN])
 def monitor_page(access: Viewer, name: str, selection: Selected) -> Response:
     view = monitor_view(access.reconciler, access.monitor(name), selection)
     return HTMLResponse(rendering.monitor_page(view, access.caller))
@@ -38,7 +39,7 @@ def run_states(access: Viewer, name: str) -> dict[int, str]:
     return {run.refresh_id: run.state for run in access.reconciler.refreshes(name, RUNS_SHOWN)}
 
 
-@routes.get("/monitors/{name}/report")
+@routes.get("/monitors/{name}/report", dependencies=[READ_TURN])
 def download_report(access: Viewer, name: str, selection: Selected) -> Response:
     attachment = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}.html"}
     return HTMLResponse(reports.html(access.reconciler, name, selection), headers=attachment)

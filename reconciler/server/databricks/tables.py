@@ -6,6 +6,7 @@ from fastapi import Depends
 
 from reconciler.app.catalog_tables import CatalogTables
 from reconciler.server.access import FilteringAdmin, FilteringOperator, FilteringViewer
+from reconciler.server.queues import CHANGE_TURN
 
 
 async def _to_read(access: FilteringViewer) -> CatalogTables:
@@ -16,7 +17,7 @@ async def _to_operate(access: FilteringOperator) -> CatalogTables:
     return CatalogTables(access)
 
 
-async def _to_change(access: FilteringAdmin) -> CatalogTables:
+async def _to_change(access: FilteringAdmin, _turn: Annotated[None, CHANGE_TURN]) -> CatalogTables:
     return CatalogTables(access)
 
 
