@@ -20,6 +20,8 @@ FOLDER = Path(__file__).parent
 SPECS = """
 catalogs:
   main: {location: ../lake}
+channels:
+  oncall: {url: "${env:ONCALL_URL}"}
 monitors:
   orders:
     table_name: main.shop.orders
@@ -44,6 +46,8 @@ monitors:
     snapshot: {}
     rules:
       - {name: has_country, metric: null_count, column: country}
+    notifications:
+      on_alert: {channels: [oncall]}
 """
 
 
@@ -81,6 +85,7 @@ def record(root):
     # More distinct values than a summary keeps exactly, so that sketches are stored too.
     project.write("shop/customers", customers(range(2200)))
     run(project, "apply", "--auto-approve")
+    # The channel has no URL here, so the alert stays in the outbox.
     run(project, "refresh", "--all")
     # Only the metrics remember the first day.
     project.table("shop/orders").delete(f"at < '{day(1).isoformat()}'")

@@ -91,6 +91,16 @@ def test_a_snapshot_goes_on_and_its_incident_stays_the_same_one(released, afresh
     assert sorted(row["value"] for row in verdicts) == [550, 800]
 
 
+def test_an_unsent_alert_is_sent_once_and_its_recovery_joins_it(released, webhook, monkeypatch):
+    monkeypatch.setenv("ONCALL_URL", webhook.url)
+    released.refresh("customers")
+    released.table("shop/customers").delete("country IS NULL")
+    released.refresh("customers")
+
+    assert webhook.titles == ["[RED] customers: has_country", "[RESOLVED] customers: has_country"]
+    assert len({message["thread"] for message in webhook.messages}) == 1
+
+
 def of_model(rows, model):
     return [row for row in rows if row["model"] == model]
 
