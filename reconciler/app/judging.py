@@ -156,7 +156,8 @@ def _bound_to_the_present(rules: Sequence[RuleSpec]) -> set[str]:
     return {
         rule.name
         for rule in rules
-        if (rule.metric == "freshness" or rule.change or rule.anomaly) and not rule.moves_on
+        if (rule.metric == "freshness" or rule.change or rule.anomaly)
+        and not rule.has_dated_partition
     }
 
 

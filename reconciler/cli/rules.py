@@ -67,8 +67,10 @@ def check(
     result = checker.check(name, at=at, rules=rules, samples=samples, dry_run=dry_run)
     if as_json:
         output.print_json(result)
-    else:
+    elif result.results or not result.warning:
         _print_check(result)
+    if result.warning:
+        output.echo(result.warning, colour="yellow", err=True)
     click.get_current_context().exit(result.exit_code)
 
 

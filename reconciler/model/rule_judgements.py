@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -15,7 +16,7 @@ from pydantic import (
 )
 
 from reconciler.model.base import Many, Spec
-from reconciler.model.conditions import ConditionField, Limit, LimitField, written_as_text
+from reconciler.model.conditions import ConditionField, Limit, LimitField, Unit, written_as_text
 from reconciler.model.durations import format_duration, parse_duration
 
 MAX_REACH = timedelta(days=400)
@@ -95,6 +96,19 @@ class Thresholds(Spec):
         if self.orange is None and self.red is None:
             raise ValueError("Give 'orange', 'red' or both.")
         return self
+
+    @property
+    def red_hides_orange(self) -> bool:
+        """Whether every value that is orange is red too. A share of rows is not a number yet."""
+        if self.orange is None or self.red is None:
+            return False
+        limits = [*self.orange.limits, *self.red.limits]
+        if len({limit.unit is Unit.PERCENT for limit in limits if limit.amount}) > 1:
+            return False
+        # Neither condition changes between two neighbouring limits.
+        edges = sorted(limit.amount for limit in limits)
+        values = [edges[0] - 1, *edges, *((a + b) / 2 for a, b in pairwise(edges)), edges[-1] + 1]
+        return all(self.red.holds(value) for value in values if self.orange.holds(value))
 
 
 class Change(Spec):

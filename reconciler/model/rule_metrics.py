@@ -129,5 +129,12 @@ def unit_of(metric: str) -> Unit:
     """Also of the metrics that only windows have."""
     if metric in METRICS:
         return METRICS[metric].unit
-    in_points = metric.startswith("percent_") or metric.endswith("_percent")
-    return Unit.PERCENT if in_points else Unit.NONE
+    name = metric.lower()
+    return Unit.PERCENT if name.startswith("percent_") or name.endswith("_percent") else Unit.NONE
+
+
+def counts_some_rows(metric: str) -> bool:
+    """Whether it is a number of the rows measured, so that a limit of 5% is a share of those."""
+    if metric in METRICS:
+        return METRICS[metric].offence is not None and unit_of(metric) is Unit.NONE
+    return metric.lower() in ("num_nulls", "num_zeros", "num_nan", "num_inf")

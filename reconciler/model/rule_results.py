@@ -79,6 +79,8 @@ class Check(_Result):
     """A strong rule could not be checked."""
     table_version: int
     results: tuple[RuleResult, ...]
+    warning: str | None = None
+    """Why this check could not have blocked, whatever the table holds."""
 
     @property
     def exit_code(self) -> int:

@@ -1,5 +1,6 @@
 """A rule: a metric, a scope and one judgement."""
 
+from collections.abc import Iterator
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import Annotated, Literal, Self
@@ -19,7 +20,7 @@ MAX_VALUES = 10_000
 
 Format = Literal["email", "url", "uuid", "date", "timestamp", "ipv4", "phone", "integer", "number"]
 
-_NULLS_MATTER_TO = ("invalid", "unmet", "duplicate", "orphan")
+_NULLS_MATTER_TO = ("invalid", "unmet", "duplicate", "not_a_key", "orphan")
 _SETTINGS = sorted({metric.setting for metric in METRICS.values() if metric.setting})
 _WINDOW_FIELDS = ("granularity", "slice", "model", "drift_type")
 _ROW_FIELDS = ("partition", "where", "group_by")
@@ -152,13 +153,21 @@ class RuleSpec(Spec):
         return self.expect or Condition.parse("= 0")
 
     @property
-    def moves_on(self) -> bool:
+    def has_dated_partition(self) -> bool:
         """Whether its partition follows the scheduled time."""
         return bool(self.partition and self.partition.finest_field)
 
     @property
     def is_strong(self) -> bool:
         return self.strength == "strong"
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        """Each field that is valid but hardly what was meant, and why."""
+        if self.partition and (trap := self.partition.midnight_trap()):
+            yield "partition", trap
+        if (levels := self.thresholds) and levels.red_hides_orange:
+            hidden = f"every value {levels.orange} is also {levels.red}, and so red"
+            yield "thresholds", f"This is never orange: {hidden}. Are the two swapped?"
 
     @model_validator(mode="before")
     @classmethod
@@ -212,7 +221,7 @@ class RuleSpec(Spec):
         self._refuse(others, f"does not go with {metric.name}")
         if metric.setting not in (None, "required") and not self._has(metric.setting):
             raise ValueError(f"{metric.name} needs '{metric.setting}'.")
-        if self.nulls == "fail" and metric.offence not in (*_NULLS_MATTER_TO, "not_a_key"):
+        if self.nulls == "fail" and metric.offence not in _NULLS_MATTER_TO:
             raise ValueError(f"'nulls' does not go with {metric.name}.")
         if self.references and len(self.references.columns) not in (0, len(self.column_names)):
             raise ValueError("'references' must name as many columns as the rule does.")

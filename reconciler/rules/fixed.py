@@ -4,6 +4,7 @@ from fractions import Fraction
 
 from reconciler.model.conditions import Condition, Unit
 from reconciler.model.rule_judgements import Status
+from reconciler.model.rule_metrics import counts_some_rows
 from reconciler.model.rules import RuleSpec
 from reconciler.rules.verdicts import Verdict
 
@@ -33,8 +34,7 @@ def conditions(rule: RuleSpec) -> list[Condition]:
 def _one_percent(rule: RuleSpec, rows: int | None) -> Fraction:
     if rule.unit is Unit.PERCENT:
         return Fraction(1)
-    counts_bad_rows = rule.scope != "window" and rule.definition.offence
-    return Fraction(rows or 0, 100) if counts_bad_rows else Fraction(1, 100)
+    return Fraction(rows or 0, 100) if counts_some_rows(rule.metric) else Fraction(1, 100)
 
 
 def _allowed(

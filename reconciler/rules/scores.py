@@ -63,4 +63,4 @@ class Score:
 def _unit(rule: RuleSpec) -> Judged:
     if rule.scope != "table":
         return "window" if rule.scope == "window" else "commit"
-    return "partition" if rule.partition and rule.partition.finest_field else "run"
+    return "partition" if rule.has_dated_partition else "run"

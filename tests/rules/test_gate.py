@@ -240,3 +240,20 @@ def test_a_slice_by_a_predicate_is_named_in_words(orders):
     orders.write({"x": [-1, 1, 2]})
     (result,) = orders.tried(POSITIVE, snapshot={}, slicing_exprs=["x > 0"])
     assert "Worst in rows where x > 0 is false (1 of 1 rows)" in result.explanation
+
+
+def test_a_check_without_rules_does_not_claim_to_have_passed(orders):
+    orders.write({"x": [1]})
+    orders.monitor(snapshot={})
+    warning = "Nothing was checked: orders has no rules."
+    done = invoke(orders.project, "check", "orders")
+    assert (done.code, done.out, done.err.strip()) == (0, "", warning)
+    assert invoke(orders.project, "check", "orders", "--json").json["warning"] == warning
+
+
+def test_a_check_says_when_no_rule_can_block(orders):
+    orders.write({"x": [1]})
+    windowed = rule("row_count", scope="window", expect="> 0")
+    orders.monitor(rule("null_count", "x", strength="weak"), windowed, snapshot={})
+    assert "None of these rules can block" in orders.check().warning
+    assert orders.check(rules="row_count").warning is None

@@ -222,3 +222,30 @@ def test_b19_late_and_deleted_rows(orders, yesterday):
         ("pass", 130),
     ]
     assert [Fraction(result.exact_value) for result in orders.history("row_count")] == [130]
+
+
+@pytest.mark.parametrize("value", [math.inf, -math.inf, math.nan])
+def test_a_query_that_gives_no_finite_number_is_an_error(orders, value):
+    orders.write({"x": [1, value]})
+    query = rule("custom_sql", sql="SELECT sum(x) FROM orders", expect="< 5", on_empty="pass")
+    (result,) = orders.tried(query)
+    assert result.status == "error" and f"it gives {value}" in result.explanation
+
+
+def test_a_query_has_a_value_where_no_file_is_selected(orders):
+    orders.write({"region": ["EU"], "shop": ["EU"]}, partition_by=["region"])
+    count = "SELECT count(*) FROM orders"
+    rules = (rule("custom_sql", sql=count, where=f"{name} = 'US'") for name in ("region", "shop"))
+    assert orders.values(*rules) == [0, 0]
+
+
+@pytest.mark.parametrize("noon", ["2025-03-01 14:00+02", "2025-03-01T07:00-05", "2025-03-01 14+02"])
+def test_an_offset_in_hours_is_not_taken_for_seconds(orders, noon):
+    orders.write({"at": [utc(2025, 3, 1, hour) for hour in (11, 12, 13)]})
+    assert orders.values(rule("invalid_count", "at", valid={"max": noon})) == [1]
+
+
+def test_a_pattern_that_cannot_be_anchored_is_refused(orders):
+    orders.write({"x": ["a"]})
+    (result,) = orders.tried(rule("invalid_count", "x", valid={"regex": r"\Qa"}))
+    assert result.status == "error" and "Patterns are RE2" in result.explanation

@@ -124,3 +124,23 @@ def test_any_condition_is_refused_or_reads_back_the_same(operator, limit):
 @given(st.fractions() | st.floats(allow_nan=False, allow_infinity=False).map(Fraction))
 def test_exact_text_reads_back(value):
     assert Fraction(exact_text(value)) == value
+
+
+@pytest.mark.parametrize(
+    ("orange", "red", "is_hidden"),
+    [
+        ("> 5", "> 1", True),
+        ("> 1", "> 5", False),
+        ("> 5", "> 5", True),
+        (">= 5", "> 5", False),
+        ("< 1%", "< 5%", True),
+        ("> 5%", "> 0", True),
+        ("> 5", "> 1%", False),
+        ("not between 1 and 9", "not between 3 and 7", True),
+        ("between 1 and 3", "not between 2 and 2.5", False),
+    ],
+)
+def test_an_orange_that_red_hides_is_warned_of(orange, red, is_hidden):
+    levels = {"orange": orange, "red": red}
+    rule = RuleSpec(metric="null_count", column="x", thresholds=levels)
+    assert [field for field, _ in rule.warnings()] == ["thresholds"] * is_hidden

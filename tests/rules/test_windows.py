@@ -1,5 +1,6 @@
 """Rules on the metrics of finished windows."""
 
+import math
 from datetime import timedelta
 
 import pyarrow as pa
@@ -114,3 +115,25 @@ def test_each_snapshot_is_a_window(orders):
     orders.write({"x": [1]})
     orders.refresh()
     assert [result.status for result in orders.history("row_count")] == ["no_baseline", "red"]
+
+
+@pytest.mark.parametrize("metric", ["null_count", "num_nulls", "Percent_Null"])
+def test_a_percentage_is_of_the_windows_rows(orders, yesterday, metric):
+    orders.write({"at": [yesterday] * 50, "x": [None] + [1] * 49})
+    limits = (on_window(metric, "x", expect=limit) for limit in ("<= 2%", "< 2%"))
+    assert orders.statuses(*limits, time_series=DAILY) == ["pass", "red"]
+
+
+def test_an_infinite_value_is_an_error_and_is_judged_once(orders, yesterday):
+    orders.write({"at": [yesterday], "x": [math.inf]})
+    peak = {
+        "name": "peak",
+        "type": "aggregate",
+        "input_columns": ["x"],
+        "definition": "max({{input_column}})",
+        "output_data_type": "double",
+    }
+    lenient = on_window("peak", "x", expect="< 5", on_empty="pass")
+    orders.monitor(lenient, time_series=DAILY, custom_metrics=[peak])
+    assert [orders.check(rules="peak_x").exit_code for _ in range(2)] == [1, 1]
+    assert [row["status"] for row in orders.output("rule_results")] == ["error"]

@@ -153,7 +153,16 @@ def conclude(
         errored=errored,
         table_version=version,
         results=tuple(results),
+        warning=_why_it_cannot_block(name, rules, named),
     )
+
+
+def _why_it_cannot_block(name: str, rules: Sequence[RuleSpec], named: bool) -> str | None:
+    if not rules:
+        return f"Nothing was checked: {name} has no rules."
+    if any(rule.is_strong and (named or rule.scope != "window") for rule in rules):
+        return None
+    return "None of these rules can block. Weak ones never do, and window rules only when named."
 
 
 def _held(session: Session, monitor_id: int, rules: Sequence[RuleSpec]) -> list[RuleResultRow]:

@@ -73,7 +73,7 @@ def _case(occasion: Occasion, bound: BoundRule) -> _Case:
         facts["newest"] = seconds(change.timestamp) if change else None
     gauge = Gauge(bound, bound.selection(occasion.at), facts)
     partition = rule.partition.label(occasion.at, table.zone) if rule.partition else None
-    compares = rule.moves_on and (rule.change or rule.anomaly)
+    compares = rule.has_dated_partition and (rule.change or rule.anomaly)
     return _Case(gauge, partition or None, EarlierPartitions(occasion, gauge) if compares else None)
 
 
@@ -135,7 +135,7 @@ def _data(occasion: Occasion) -> str:
 
 
 def _slot(occasion: Occasion, case: _Case) -> str:
-    if case.partition and case.rule.moves_on:
+    if case.partition and case.rule.has_dated_partition:
         return case.partition
     return f"{_data(occasion)}{occasion.at.astimezone(occasion.table.zone):%F}"
 

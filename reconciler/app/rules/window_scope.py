@@ -16,7 +16,7 @@ from reconciler.engine.rules.selections import group_name
 from reconciler.engine.rules.windows import WHOLE, Cell, MetricRows, Slice, WindowRule
 from reconciler.metrics.windows import micros, moment
 from reconciler.model.rule_judgements import Status
-from reconciler.model.rule_memory import Entry, Watermark
+from reconciler.model.rule_memory import UNBOUND, Entry, Watermark
 from reconciler.model.rule_results import SliceShare
 from reconciler.model.rules import RuleSpec
 from reconciler.rules.series import Series
@@ -83,7 +83,7 @@ class _WindowJudge:
                 found.fresh += entries
                 news += entries if judged_until is not None or entries is last else []
         # An incident follows the newest window, so mending an older one must not resolve it.
-        found.news += news + [entry for entry in last if news and entry not in news]
+        found.news += news + (last if news and finished[-1] not in due else [])
 
         if not scheduled:
             waiting = Verdict(Status.PENDING, "no window has finished")
@@ -99,7 +99,7 @@ class _WindowJudge:
         occasion = self._occasion
         stored: dict[int, dict[str, Fraction | None]] = defaultdict(dict)
         for each in occasion.history.since(self._rule, moment(finished[0])) if finished else ():
-            if each.status is not Status.ERROR:
+            if each.slot != UNBOUND:
                 stored[int(each.slot)][each.group] = each.value
         horizon = occasion.clock - KEPT
         may_be_pruned = micros(horizon) if occasion.created_at < horizon else -math.inf
@@ -125,7 +125,7 @@ class _WindowJudge:
             for part, cell in self._judged_cells(start).items():
                 series, at, value = self._series_of(part), moment(start), self._value(cell)
                 reading = Reading(value, cell.rows, is_empty=not cell.rows)
-                verdict = self._undecided(cell) or decide(rule, reading, series, at)
+                verdict = self._without_value(cell) or decide(rule, reading, series, at)
                 series.add(Point(at, value, bool(cell.rows) and verdict.status is not Status.RED))
                 if start in wanted:
                     entries.append(self._entry(start, part, reading, verdict))
@@ -139,7 +139,9 @@ class _WindowJudge:
         present = {part: cell for part, cell in cells.items() if part[0] == key}
         return dict(sorted(present.items(), key=str)) or {WHOLE: _EMPTY}
 
-    def _undecided(self, cell: Cell) -> Verdict | None:
+    def _without_value(self, cell: Cell) -> Verdict | None:
+        if cell.is_infinite:
+            return Verdict(Status.ERROR, "its value is infinite")
         if cell.rows and self._bound.is_drift and not cell.is_present:
             return Verdict(Status.NO_BASELINE, "there is nothing to compare the window with")
         if cell.rows and self._bound.needs_labels and cell.value is None:

@@ -246,7 +246,8 @@ def _invalid(valid: Validity, column: Column, zone: tzinfo) -> Operand:
     patterns = [FORMATS[valid.format]] if valid.format else []
     if valid.regex is not None:
         try:
-            pc.match_substring_regex(pa.array([""]), valid.regex)
+            for pattern in (valid.regex, anchored(valid.regex)):
+                pc.match_substring_regex(pa.array([""]), pattern)
         except pa.ArrowInvalid as error:
             raise BindError(f"{error}. Patterns are RE2: no look-around.", ("regex",)) from None
         patterns.append(valid.regex)

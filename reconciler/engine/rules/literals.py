@@ -14,7 +14,8 @@ from reconciler.model.partitions import add_months
 Side = Literal["min", "max", "equal"]
 
 _TICK = timedelta(microseconds=1)
-_PARTS = re.compile(r"(\d{4})" + r"(?:\D?(\d\d))?" * 5, re.ASCII)
+# From a year down to seconds. What follows a colon and a sign is an offset, and no such part.
+_PARTS = re.compile(r"(?!.*:\d\d[+-])(\d{4})" + r"(?:[^\d+]?(\d\d))?" * 5, re.ASCII)
 _LENGTHS = [timedelta(days=1), timedelta(hours=1), timedelta(minutes=1), timedelta(seconds=1)]
 
 

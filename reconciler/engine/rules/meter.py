@@ -68,7 +68,8 @@ class Meter:
             results[probe] = Measured()
             with failing(results[probe]):
                 results[probe], files = self._known(probe)
-                if isinstance(probe.measure, Select) and files.any():
+                # A query has a value of no rows too, such as a count of 0.
+                if isinstance(probe.measure, Select) and not results[probe].groups:
                     results[probe] = run_select(probe, self.source(probe.selection))
                 elif files.any():
                     unread[probe] = files

@@ -86,5 +86,7 @@ class Select(Measure):
             raise ReconcilerError("The query must give one number, but it gives several rows.")
         value = found[0][0].as_py() if found.num_rows else None
         if isinstance(value, float):
-            return (Fraction(repr(value)),) if math.isfinite(value) else ()
+            if not math.isfinite(value):
+                raise ReconcilerError(f"The query must give a finite number, but it gives {value}.")
+            value = repr(value)
         return () if value is None else (Fraction(value),)

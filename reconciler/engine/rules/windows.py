@@ -43,6 +43,7 @@ class Cell:
     rows: int
     value: Fraction | None
     is_present: bool
+    is_infinite: bool = False
 
 
 Slice = tuple[str | None, str | None]
@@ -91,8 +92,14 @@ class WindowRule:
         values = dict(self._values(metrics, self.is_drift, self._column, self._path))
         cells: dict[int, dict[Slice, Cell]] = {}
         for (start, part), rows in counts.items():
-            cell = Cell(int(rows or 0), values.get((start, part)), (start, part) in values)
-            cells.setdefault(start, {})[part] = cell
+            number = values.get((start, part))
+            is_finite = number is not None and math.isfinite(number)
+            cells.setdefault(start, {})[part] = Cell(
+                int(rows or 0),
+                Fraction(str(number)) if is_finite else None,
+                is_present=(start, part) in values,
+                is_infinite=number is not None and math.isinf(number),
+            )
         return cells
 
     def finished(self, with_rows: Sequence[int], now: datetime, since: datetime) -> list[int]:
@@ -120,7 +127,7 @@ class WindowRule:
 
     def _values(
         self, metrics: MetricRows, drift: bool, column: str, path: tuple[str, ...]
-    ) -> Iterator[tuple[tuple[int, Slice], Fraction | None]]:
+    ) -> Iterator[tuple[tuple[int, Slice], float | None]]:
         equal: dict[str, object] = {"column_name": column}
         if drift:
             equal["drift_type"] = (self.rule.drift_type or "consecutive").upper()
@@ -144,8 +151,7 @@ class WindowRule:
             each.to_pylist() for each in (starts, rows["slice_key"], rows["slice_value"], values)
         )
         for start, key, value, number in zip(*listed, strict=True):
-            is_number = number is not None and math.isfinite(number)
-            yield (start, (key, value)), Fraction(str(number + 0)) if is_number else None
+            yield (start, (key, value)), int(number) if isinstance(number, bool) else number
 
     def _find_metric(self) -> tuple[bool, tuple[str, ...]]:
         metric = WINDOW_ALIASES.get(self.rule.metric, self.rule.metric)
