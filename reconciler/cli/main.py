@@ -21,7 +21,7 @@ COMMANDS = {
         "suggest": ("rules", "Propose rules from a table's data."),
         "plan": ("plans", "Show what applying the specs would change."),
         "apply": ("plans", "Make the stored monitors match the specs."),
-        "export": ("export", "Print a stored monitor as a spec."),
+        "export": ("monitors", "Print a stored monitor as a spec."),
     },
     "Run": {
         "refresh": ("refreshes", "Bring monitors' metrics and rule results up to date."),

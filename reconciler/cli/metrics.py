@@ -1,6 +1,6 @@
 """`reconciler metrics`."""
 
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,7 +12,7 @@ from reconciler.model.timezones import zone
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from reconciler import Reconciler
+    from reconciler.app.api import Reconciler
 
 Row = dict[str, Any]
 
@@ -118,9 +118,7 @@ def _print(table: "pa.Table", shown: dict[str, str], local: tzinfo) -> None:
         **{title: [_value(row, name, local) for row in rows] for title, name in shown.items()},
         "most frequent": [(row.get("frequent_items") or [{}])[0].get("item") for row in rows],
     }
-    filled = {
-        title: cells for title, cells in columns.items() if set(map(type, cells)) - {type(None)}
-    }
+    filled = {title: cells for title, cells in columns.items() if cells.count(None) < len(cells)}
     output.print_table(list(filled), zip(*filled.values(), strict=True), empty="No rows match.")
 
 
@@ -133,11 +131,14 @@ def _window(row: Row, local: tzinfo) -> str:
 
 
 def _value(row: Row, name: str, local: tzinfo) -> object:
-    value, type_ = row.get(name), row["data_type"] or ""
-    if value is None or name not in ("min", "median", "max") or type_[:4] not in ("date", "time"):
+    """Dates and times, which metric tables hold as seconds since 1970, are written out."""
+    from reconciler.report.formats import holds_times
+
+    value, type_ = row.get(name), row["data_type"]
+    if value is None or not holds_times(type_, name):
         return value
     try:
-        instant = datetime.fromtimestamp(value, local if type_ == "timestamp" else zone("UTC"))
+        instant = datetime.fromtimestamp(value, local if type_ == "timestamp" else UTC)
     except (ValueError, OverflowError):
         return value
     return f"{instant:%Y-%m-%d}" if type_ == "date" else f"{instant:%Y-%m-%d %H:%M:%S}"

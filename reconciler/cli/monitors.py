@@ -1,4 +1,4 @@
-"""`list` and `show`."""
+"""`list`, `show` and `export`."""
 
 from textwrap import indent
 from typing import TYPE_CHECKING
@@ -70,6 +70,19 @@ def show(reconciler: "Reconciler", name: str, as_json: bool) -> None:
     )
     output.echo("Spec:", bold=True)
     output.echo(indent(to_yaml(monitor.spec).rstrip(), "  "))
+
+
+@click.command(epilog=options.examples("reconciler export main.sales.orders > specs/orders.yaml"))
+@click.argument("name", shell_complete=options.complete_monitor)
+@options.json_option
+@options.pass_reconciler
+def export(reconciler: "Reconciler", name: str, as_json: bool) -> None:
+    """Print a stored monitor as a spec file. Applying that adopts one made through the API."""
+    spec = reconciler.export(name)
+    if as_json:
+        output.print_json({"monitor": name, "spec": spec})
+    else:
+        click.echo(spec, nl=False)
 
 
 def _triggers(monitor: "MonitorInfo") -> str:

@@ -1,6 +1,7 @@
 """What all commands share: the settings, `--json`, and an example in each one's help."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
@@ -143,11 +144,10 @@ class PastTime(click.ParamType[datetime]):
     ) -> datetime:
         from reconciler.model.durations import parse_duration
 
-        try:
+        with suppress(ValueError, OverflowError):
             instant = datetime.fromisoformat(value.strip())
-        except ValueError:
-            try:
-                return datetime.now(UTC) - parse_duration(value.strip().removesuffix(" ago"))
-            except (ValueError, OverflowError):
-                self.fail("write a time (2026-03-01T09:00) or a duration (2 days).", param, ctx)
-        return instant if instant.tzinfo else instant.replace(tzinfo=UTC)
+            return instant.astimezone(UTC) if instant.tzinfo else instant.replace(tzinfo=UTC)
+        try:
+            return datetime.now(UTC) - parse_duration(value.strip().removesuffix(" ago"))
+        except (ValueError, OverflowError):
+            self.fail("write a time (2026-03-01T09:00) or a duration (2 days).", param, ctx)

@@ -72,6 +72,4 @@ class Tour:
         return self.reconciler.check(MAIN_MONITOR)
 
     def write_report(self) -> Path:
-        file = self.directory / folder.REPORT
-        self.reconciler.report(MAIN_MONITOR, file)
-        return file
+        return self.reconciler.report(MAIN_MONITOR, self.directory / folder.REPORT)

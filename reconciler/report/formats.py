@@ -2,6 +2,7 @@
 
 import math
 from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Literal
 
 import numpy as np
 
@@ -35,9 +36,8 @@ def statistic(value: float | None, data_type: str | None, metric: str) -> str:
         return number(value)
     # Unlike datetime, NumPy takes every year that a table can hold.
     instant = np.datetime64(math.floor(value), "s")
-    return str(np.datetime_as_string(instant, "D" if data_type == "date" else "m")).replace(
-        "T", " "
-    )
+    precision: Literal["D", "m"] = "D" if data_type == "date" else "m"
+    return str(np.datetime_as_string(instant, precision)).replace("T", " ")
 
 
 def percent(points: float | None) -> str:
@@ -79,7 +79,7 @@ def clock(instant: datetime, zone: tzinfo = UTC, *, seconds: bool = False) -> st
 
 def window(shown: Window, zone: tzinfo) -> str:
     start, end = (moment(edge).astimezone(zone) for edge in shown)
-    if end - start < timedelta(hours=22):
+    if end - start < timedelta(hours=22):  # a day may be shorter than 24 hours
         return clock(start, zone)
     last = end - timedelta(seconds=1)
     return _day(start) if last.date() == start.date() else f"{_day(start)} to {_day(last)}"

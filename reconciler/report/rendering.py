@@ -4,20 +4,20 @@ from datetime import UTC, datetime
 from functools import cache
 from http import HTTPStatus
 from itertools import chain
-from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from reconciler.metrics.schema import TABLE_ROW
 from reconciler.metrics.windows import moment
 from reconciler.model.access import Caller, Role
+from reconciler.model.plurals import counted
 from reconciler.model.timezones import zone
 from reconciler.report import formats
 from reconciler.report.assets import asset
 from reconciler.report.charts import timelines
 from reconciler.report.charts.distributions import distribution
 from reconciler.report.confusion import confusion
-from reconciler.report.selection import PERIODS, slice_label
+from reconciler.report.selection import PERIODS, query, slice_label
 from reconciler.report.views import MonitorView
 from reconciler.rules.wording import threshold
 
@@ -70,10 +70,6 @@ def _drawings(view: MonitorView) -> dict[str, object]:
     return {"drawn": drawn, "zone": local}
 
 
-def _query(**fields: object) -> str:
-    return "?" + urlencode({name: value for name, value in fields.items() if value})
-
-
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -87,9 +83,10 @@ def _environment() -> Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.globals.update(
         asset=asset,
+        counted=counted,
         formats=formats,
         moment=moment,
-        query=_query,
+        query=query,
         slice_label=slice_label,
         threshold=threshold,
         periods=list(PERIODS),

@@ -33,8 +33,12 @@ class Selection:
     rule: str = ""
 
     def query(self, **changes: str) -> str:
-        fields = vars(replace(self, **changes))
-        return "?" + urlencode({name: value for name, value in fields.items() if value})
+        return query(**vars(replace(self, **changes)))
+
+
+def query(**fields: object) -> str:
+    """The query of a URL, without the fields that are empty."""
+    return "?" + urlencode({name: value for name, value in fields.items() if value})
 
 
 def slice_token(key: str, value: str | None) -> str:

@@ -35,6 +35,7 @@ def test_every_command_has_an_example_in_its_help(project, name):
         (["plan", "--backtest", "1 day", "--offline"], "offline"),
         (["apply", "absent.json"], "Cannot read the plan"),
         (["audit", "--since", "whenever"], "a duration"),
+        (["audit", "--since", "0001-01-01T00:00+05:00"], "a duration"),
         (["list", "--state", "mysql://127.0.0.1/db"], "SQLite or PostgreSQL"),
     ],
 )

@@ -145,7 +145,9 @@ def test_timestamps_show_as_times(shop):
         ({"column": "region", "metric": "avg"}, "region has no avg"),
         ({"window": "noon"}, "noon is not a time"),
         ({"window": "0001-01-01"}, "no rows at 0001-01-01"),
-        ({"window": stamp(GAP)}, "so a window near it is shown"),
+        ({"window": stamp(GAP)}, "has no rows at"),
+        ({"period": "2d"}, "2d is not a period"),
+        ({"against": "basline"}, "previous or baseline, not basline"),
     ],
     ids=lambda given: given if isinstance(given, str) else "",
 )
@@ -153,6 +155,13 @@ def test_a_stale_link_still_opens_and_says_what_is_gone(shop, selection, notice)
     page = get(shop, **selection)
     assert notice in text(page)
     assert "volume" in figures(page)
+
+
+def test_a_selection_may_be_typed_as_for_the_metrics_command(shop):
+    typed = get(shop, granularity="1H", slice="Region = EU")
+    assert figures(typed) == figures(get(shop, granularity="1 hour", slice="region=EU"))
+    assert figures(typed) != figures(get(shop))
+    assert "notice orange" not in typed
 
 
 def test_windows_are_on_the_monitors_clock(site):

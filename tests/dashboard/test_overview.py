@@ -139,6 +139,12 @@ def test_a_limited_token_learns_nothing_of_other_monitors(site):
     assert "hush.yaml:3: no such field" in whole
 
 
+def test_specs_that_differ_from_their_commit_are_said_to(site):
+    with site.api.database.transaction() as session:
+        ledger.write(session, replace(ledger.read(session), git_commit=f"{'a' * 40}-dirty"))
+    assert "from commit aaaaaaaaaa-dirty" in text(site.admin.get("/").text)
+
+
 def test_a_viewer_is_offered_no_button(site):
     fill(site.project, bad={"rules": [HAS_IDS]})
     site.project.refresh("bad")

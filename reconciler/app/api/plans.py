@@ -1,8 +1,7 @@
-"""Plan, apply, and look at what is stored."""
+"""Plan, apply, and the audit log."""
 
 from __future__ import annotations
 
-import builtins
 import os
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -12,7 +11,6 @@ from reconciler.app.workspace import Workspace
 from reconciler.model.errors import ReconcilerError
 
 if TYPE_CHECKING:
-    from reconciler.app.inventory import MonitorInfo
     from reconciler.planning.plan import Plan
     from reconciler.store.audit import AuditEntry
 
@@ -65,18 +63,6 @@ class PlanOperations(Workspace):
         approved = plan_files.read(Path(plan)) if isinstance(plan, str | os.PathLike) else plan
         return plans.apply(self, approved, allow_mass_delete=allow_mass_delete)
 
-    def list(self) -> builtins.list[MonitorInfo]:
-        """Every stored monitor, in order of name."""
-        from reconciler.app.inventory import list_monitors
-
-        return list_monitors(self)
-
-    def show(self, name: str) -> MonitorInfo:
-        """One stored monitor. Raises `NotFoundError`."""
-        from reconciler.app.inventory import show_monitor
-
-        return show_monitor(self, name)
-
     def audit(
         self,
         name: str | None = None,
@@ -88,13 +74,13 @@ class PlanOperations(Workspace):
         until: datetime | None = None,
         before: int | None = None,
         limit: int = 50,
-    ) -> builtins.list[AuditEntry]:
+    ) -> list[AuditEntry]:
         """Entries of the audit log, newest first. For more, pass the last one's id as `before`."""
         from reconciler.store.audit import AuditFilter, entries
 
-        if not self.has_state:
-            return []
         names = None if name is None else [name]
         wanted = AuditFilter(names, kind, action, actor, since, until, before)
+        if not self.has_state:
+            return []
         with self.database.read() as session:
             return entries(session, wanted, limit)

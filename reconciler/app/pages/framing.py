@@ -1,5 +1,6 @@
 """From what a URL asks for to a period, a slice, a model and a window that the monitor has."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from reconciler.engine.archive import PROFILE
 from reconciler.metrics.cells import ALL_MODELS
 from reconciler.metrics.schema import TABLE_ROW
 from reconciler.metrics.windows import micros, moment
+from reconciler.model.granularity import Granularity
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.timezones import zone
 from reconciler.report.measurements import Option, Series, Window
@@ -72,8 +74,9 @@ def frame(outputs: Outputs, spec: MonitorSpec, asked: Selection, now: datetime) 
 
     slices = _slices(rows)
     models = _models(rows, tables.model_column)
-    segment = slices.get(asked.slice, Segment())
-    if asked.slice and asked.slice not in slices:
+    chosen_slice = _slice_named(asked.slice, slices)
+    segment = slices.get(chosen_slice, Segment())
+    if asked.slice and not chosen_slice:
         notices.append(f"No rows of this period are in the slice {asked.slice}.")
     if asked.model not in ("", ALL_MODELS):
         of_model = replace(segment, model=asked.model)
@@ -85,11 +88,13 @@ def frame(outputs: Outputs, spec: MonitorSpec, asked: Selection, now: datetime) 
     volume = series(totals, ("count",))
     if asked.against == "baseline" and not spec.baseline_table_name:
         notices.append("The monitor has no baseline_table_name.")
+    elif asked.against not in ("", "previous", "baseline"):
+        notices.append(f"Drift is against previous or baseline, not {asked.against}.")
     selection = replace(
         asked,
         granularity=granularity,
         period=period,
-        slice=asked.slice if asked.slice in slices else "",
+        slice=chosen_slice,
         model="" if segment.model == ALL_MODELS else segment.model,
         against="baseline" if asked.against == "baseline" and spec.baseline_table_name else "",
     )
@@ -100,21 +105,25 @@ def frame(outputs: Outputs, spec: MonitorSpec, asked: Selection, now: datetime) 
     instant = _instant(asked.window, spec, notices)
     position = _position(volume, instant, micros(now))
     if granularity and instant and not volume.starts[position] <= instant < volume.ends[position]:
-        notices.append(f"This period has no rows at {asked.window}, so a window near it is shown.")
+        notices.append(f"This period has no rows at {asked.window}.")
     return Frame(
         tables, selection, notices, span, segment, options, models, totals, volume, position
     )
 
 
 def _time_scale(spec: MonitorSpec, asked: Selection, notices: list[str]) -> tuple[str, str]:
-    granularity, usual_period = "", "90d"
+    granularity, usual_period, preferred = "", "90d", asked.granularity
+    with suppress(ValueError):
+        preferred = str(Granularity.parse(preferred))
     if spec.windowed:
         known = {str(each): each for each in spec.windowed.granularities}
-        wanted = (asked.granularity, _USUAL_GRANULARITY, *known)
+        wanted = (preferred, _USUAL_GRANULARITY, *known)
         granularity = next(each for each in wanted if each in known)
         usual_period = _USUAL_PERIODS.get(known[granularity].unit, "all")
-    if asked.granularity not in ("", granularity):
+    if preferred not in ("", granularity):
         notices.append(f"The monitor has no windows of {asked.granularity}.")
+    if asked.period not in ("", *PERIODS):
+        notices.append(f"{asked.period} is not a period. Choose from {', '.join(PERIODS)}.")
     return granularity, asked.period if asked.period in PERIODS else usual_period
 
 
@@ -134,6 +143,18 @@ def _slices(rows: pa.Table) -> dict[str, Segment]:
     found = [Segment(**pair) for pair in pairs if pair["slice_key"] is not None]
     found.sort(key=lambda each: (each.slice_key, each.slice_value is None, each.slice_value))
     return {slice_token(each.slice_key or "", each.slice_value): each for each in found}
+
+
+def _slice_named(typed: str, slices: dict[str, Segment]) -> str:
+    """Its token, or "". As for `metrics --slice`, `Region = EU` is `region=EU`."""
+    if typed in slices:
+        return typed
+    key, _, value = typed.rpartition("=")
+    wanted = (key.strip().casefold(), value.strip())
+    for token, each in slices.items():
+        if ((each.slice_key or "").casefold(), each.slice_value) == wanted:
+            return token
+    return ""
 
 
 def _models(rows: pa.Table, column: str | None) -> list[str]:

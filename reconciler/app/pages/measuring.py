@@ -67,7 +67,7 @@ def measure(frame: Frame, spec: MonitorSpec, failing: Sequence[RuleSpec]) -> Mea
     if asked.casefold() not in ("", column.casefold()):
         notices.append(f"This window has no column {asked}.")
     if frame.selection.metric not in ("", metric.token, metric.name):
-        notices.append(f"{column} has no {frame.selection.metric} here, so {metric.name} is shown.")
+        notices.append(f"{column} has no {frame.selection.metric} here.")
     return Measurements(
         selection=replace(frame.selection, column=column, metric=metric.token),
         choices=Choices(

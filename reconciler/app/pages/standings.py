@@ -17,7 +17,7 @@ from reconciler.store import overview
 from reconciler.store.database import Session
 
 _OUTCOMES = (RunState.SUCCESS, RunState.FAILED, RunState.SKIPPED)
-_LONGEST_AGE = 10**10
+_LONGEST_AGE_SECONDS = 10**10  # 300 years, which any date of today can go back
 
 
 class Standings:
@@ -71,7 +71,7 @@ class Standings:
         found = {monitor_id: Freshness(at, is_exact=False) for monitor_id, at in seen.items()}
         rules = [(each.id, rule) for each in monitors if (rule := _freshness_rule(each.spec))]
         for monitor_id, (at, value) in overview.last_values(self._session, rules).items():
-            if 0 <= (age := float(Fraction(value))) < _LONGEST_AGE:
+            if 0 <= (age := float(Fraction(value))) < _LONGEST_AGE_SECONDS:
                 found[monitor_id] = Freshness(at - timedelta(seconds=age), is_exact=True)
         return found
 

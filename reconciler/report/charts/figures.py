@@ -32,6 +32,7 @@ LINES = [
 _AXIS = {"automargin": True, "fixedrange": True, "zeroline": False, "gridcolor": "#eceff4"}
 _FONT = "-apple-system, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif"
 _LONGEST_LABEL = 28
+_MILLISECOND, _MINUTE, _HALF_A_DAY = 1000, 60_000_000, 43_200_000_000
 
 
 def figure(
@@ -78,9 +79,7 @@ def times(instants: Array, zone: tzinfo) -> list[str]:
     """Plotly knows no zones, so it gets the time on the monitor's clock."""
     local = pc.local_timestamp(pa.array(instants, pa.timestamp("us", str(zone))))
     shown = local.to_numpy(zero_copy_only=False)
-    return list(
-        np.datetime_as_string(shown, "ms" if (instants % 60_000_000).any() else "m").tolist()
-    )
+    return list(np.datetime_as_string(shown, "ms" if (instants % _MINUTE).any() else "m").tolist())
 
 
 def dates(seconds: Array) -> list[str | None]:
@@ -93,13 +92,12 @@ def time_axis(instants: Array, zone: tzinfo) -> dict[str, Any]:
     """With a margin, so that the last mark is whole and a single one has an axis to stand on."""
     first, last = int(instants.min()), int(instants.max())
     steps = max(len(np.unique(instants)) - 1, 1)
-    margin = (
-        max((last - first) * 0.6 / steps, (last - first) * 0.01, 1000) if last > first else 43e9
-    )
+    length = last - first
+    margin = max(length * 0.6 / steps, length * 0.01, _MILLISECOND) if length else _HALF_A_DAY
     edges = np.array([first - margin, last + margin], np.int64)
     return {"type": "date", "range": times(edges, zone), "tickangle": 0}
 
 
-def choosing(starts: Array) -> dict[str, object]:
+def click_targets(starts: Array) -> dict[str, object]:
     """Lets a click on the first trace choose a window: each point's instant, in milliseconds."""
-    return {"windows": (-(-starts // 1000)).tolist()}
+    return {"windows": (-(-starts // _MILLISECOND)).tolist()}

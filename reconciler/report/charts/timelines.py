@@ -40,7 +40,7 @@ class Timeline:
         self._cursor = {"type": "line", "line": line, "opacity": 0.5, **upright}
 
     def volume(self, judged: Sequence[Verdicts]) -> Figure:
-        starts, counts = self._filled(self._volume, 0)
+        starts, counts = _filled(self._volume, 0)
         trace = _line("rows", times(starts, self._zone), counts, 0)
         if len(starts) > MOST_MARKS:
             trace |= {"fill": "tozeroy", "fillcolor": "#2f5fd022"}
@@ -54,7 +54,7 @@ class Timeline:
     def lines(self, named: Mapping[str, Series], judged: Sequence[Verdicts]) -> Figure | None:
         if all(np.isnan(series.values).all() for series in named.values()):
             return None
-        filled = {name: self._filled(series, np.nan) for name, series in named.items()}
+        filled = {name: _filled(series, np.nan) for name, series in named.items()}
         traces = [
             _line(name, times(starts, self._zone), numbers, place)
             for place, (name, (starts, numbers)) in enumerate(filled.items())
@@ -64,7 +64,7 @@ class Timeline:
 
     def dates(self, name: str, seconds: Series) -> Figure:
         """A metric whose values are times themselves, such as a timestamp's maximum."""
-        starts, numbers = self._filled(seconds, np.nan)
+        starts, numbers = _filled(seconds, np.nan)
         trace = _line(name, times(starts, self._zone), numbers, 0)
         trace |= {"y": figures.dates(numbers), "hovertemplate": "%{y}"}
         return self._figure([trace], starts, (), {"type": "date"})
@@ -74,7 +74,7 @@ class Timeline:
         if not grid.columns:
             return None
         order = np.argsort(-np.nanmax(grid.distances, axis=1), kind="stable")[:MOST_COLUMNS]
-        starts, _ = self._filled(self._volume, 0)
+        starts, _ = _filled(self._volume, 0)
         cells = np.full((len(order), len(starts)), np.nan)
         cells[:, starts.searchsorted(grid.starts)] = grid.distances[order]
         firsts, worst = _worst_of_each_stretch(cells)
@@ -103,19 +103,8 @@ class Timeline:
             y | {"showgrid": False, "ticks": ""},
             height=80 + 26 * len(names),
             shapes=[self._cursor],
-            meta=figures.choosing(starts[worst]) | {"columns": names},
+            meta=figures.click_targets(starts[worst]) | {"columns": names},
         )
-
-    def _filled(self, series: Series, fill: float) -> tuple[Array, Array]:
-        """With a point at both ends of each stretch without rows, which a line would hide."""
-        starts, ends, numbers = series
-        gaps = np.flatnonzero((ends[:-1] < starts[1:]) & (ends[:-1] > starts[:-1]))
-        lasts = starts[gaps + 1] - (ends - starts)[gaps]
-        lasts = lasts[lasts - ends[gaps] > (ends - starts)[gaps] // 2]
-        filled = np.sort(np.concatenate([starts, ends[gaps], lasts]))
-        spread = np.full(len(filled), fill, float)
-        spread[filled.searchsorted(starts)] = numbers
-        return filled, spread
 
     def _figure(
         self, traces: list[Trace], starts: Array, judged: Sequence[Verdicts], y: dict[str, str]
@@ -130,7 +119,7 @@ class Timeline:
             shapes=[self._cursor],
             hovermode="x unified",
             showlegend=len(traces) > 1,
-            meta=figures.choosing(starts),
+            meta=figures.click_targets(starts),
         )
 
 
@@ -157,6 +146,18 @@ def rule_history(verdicts: Verdicts, zone: tzinfo) -> Figure | None:
     axis = figures.time_axis(verdicts.at, zone)
     traces += judgement(verdicts, axis["range"], zone, scale)
     return figures.figure(traces, axis, y, hovermode="x unified", showlegend=True)
+
+
+def _filled(series: Series, fill: float) -> tuple[Array, Array]:
+    """With a point at both ends of each stretch without rows, which a line would hide."""
+    starts, ends, numbers = series
+    gaps = np.flatnonzero((ends[:-1] < starts[1:]) & (ends[:-1] > starts[:-1]))
+    lasts = starts[gaps + 1] - (ends - starts)[gaps]
+    lasts = lasts[lasts - ends[gaps] > (ends - starts)[gaps] // 2]
+    filled = np.sort(np.concatenate([starts, ends[gaps], lasts]))
+    spread = np.full(len(filled), fill, float)
+    spread[filled.searchsorted(starts)] = numbers
+    return filled, spread
 
 
 def _worst_of_each_stretch(cells: Array) -> tuple[Array, Array]:

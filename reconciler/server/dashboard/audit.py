@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse
 
 from reconciler.report import rendering
 from reconciler.server.access import FilteringViewer
-from reconciler.store.audit import AuditFilter
+from reconciler.store.audit import ACTIONS, AuditFilter
 
 routes = APIRouter()
 
@@ -32,6 +32,7 @@ def audit_page(
         access.caller,
         entries=found[:PAGE_SIZE],
         has_more=len(found) > PAGE_SIZE,
+        kinds=list(ACTIONS),
         filters={"name": name, "kind": kind, "actor": actor},
     )
     return HTMLResponse(page)
