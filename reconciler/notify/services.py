@@ -10,7 +10,11 @@ import requests
 from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, OverflowMode
 from apprise.plugins import opsgenie, url_to_dict
 from apprise.plugins.custom_json import NotifyJSON
+from apprise.plugins.discord import NotifyDiscord
 from apprise.plugins.email import NotifyEmail
+from apprise.plugins.fluxer import NotifyFluxer
+from apprise.plugins.mattermost import NotifyMattermost
+from apprise.plugins.workflows import NotifyWorkflows
 
 from reconciler.model import secrets
 from reconciler.notify.messages import DeliveryError, Message, tidy
@@ -32,6 +36,10 @@ _PAGERS = {
 }
 #: Chat services act on mentions and labelled links even in what Apprise sends as text.
 _ACTIVE = re.compile(r"(?<![^\W_])@(?=\S)|@(?=everyone|here)|\](?=\()")
+#: These render Markdown in a title or a plain body, neither of which Apprise escapes.
+_RENDER_MARKDOWN = (NotifyDiscord, NotifyFluxer, NotifyMattermost, NotifyWorkflows)
+#: Links are passed over, since a backslash would become part of their address.
+_MARKUP = re.compile(r"(?P<link>https?://[\w./?=&%#~:+-]+)|[\\*_~`|#]|^>", re.MULTILINE)
 _parse: Callable[[str], dict[str, Any] | None] = url_to_dict
 
 # Apprise logs URLs, with the paths that webhooks use as passwords.
@@ -74,10 +82,10 @@ def _send(settings: dict[str, Any] | None, message: Message, secret: list[str], 
     if isinstance(service, opsgenie.NotifyOpsgenie) and message.tone == "success":
         _close_in_opsgenie(service, message)
         return
-    # As text, so that markup or a mention in the user's data is not acted on.
+    title, body = _as_plain_text(service, message)
     result = Apprise(service).notify(
-        _inert(service, message.body),
-        _inert(service, message.title),
+        body,
+        title,
         notify_type=message.tone,
         body_format=NotifyFormat.TEXT,
         timeout=TIMEOUT_SECONDS,
@@ -88,11 +96,20 @@ def _send(settings: dict[str, Any] | None, message: Message, secret: list[str], 
             raise DeliveryError(tidy(secrets.scrub(said or result.status.name, secret), 500))
 
 
-def _inert(service: NotifyBase, text: str) -> str:
-    """A zero-width space changes nothing for a reader. Programs and mailboxes get exact text."""
+def _as_plain_text(service: NotifyBase, message: Message) -> tuple[str, str]:
+    """The title and the body, such that no mention or markup in the user's data is acted on."""
     if isinstance(service, NotifyJSON | NotifyEmail):
-        return text
-    return _ACTIVE.sub("\\g<0>\u200b", text)
+        return message.title, message.body
+    # A zero-width space changes nothing for a reader.
+    title, body = (_ACTIVE.sub("\\g<0>\u200b", text) for text in (message.title, message.body))
+    if not isinstance(service, _RENDER_MARKDOWN):
+        return title, body
+    apprise_escapes_body = service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN
+    return _escaped(title), body if apprise_escapes_body else _escaped(body)
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(lambda found: found["link"] or f"\\{found[0]}", text)
 
 
 def _add_keys(service: NotifyBase, message: Message) -> None:

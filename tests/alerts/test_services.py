@@ -1,5 +1,6 @@
 """What Apprise really sends to each kind of service. Every request is turned to our own sink."""
 
+import json
 from dataclasses import replace
 from urllib.parse import urlsplit
 from uuid import UUID
@@ -91,6 +92,34 @@ def test_data_mentions_nobody_in_a_chat(webhook, url):
     assert not [each for each in ("@all", "@everyone", "@123", "](") if each in text]
     assert "ann@example" in text and "@all" in text.replace("\u200b", "")
     assert exact["message"] == data
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        f"discord://1234567890/{KEY}",
+        f"discord://1234567890/{KEY}?format=markdown",
+        f"guilded://1234567890/{KEY}",
+        f"fluxer://1234567890/{KEY}",
+        f"mmost://127.0.0.1/{KEY}",
+        f"workflow://127.0.0.1/{KEY}/{KEY}",
+    ],
+    ids=lambda url: url.replace(KEY, "key"),
+)
+def test_markup_in_data_is_escaped_once_in_the_title_and_in_the_body(webhook, url):
+    data = r"is **b** _i_ ~~s~~ ||h|| `c` a\*"
+    escaped = r"is \*\*b\*\* \_i\_ \~\~s\~\~ \|\|h\|\| \`c\` a\\\*"
+    services.send_to_channel(url, replace(ALERT, title=data, body=data))
+    assert json.dumps(webhook.messages).count(json.dumps(escaped).strip('"')) == 2
+
+
+def test_escaping_keeps_a_link_whole(webhook):
+    body = "> See https://example.com/run_book#nulls*now*"
+    services.send_to_channel(f"mmost://127.0.0.1/{KEY}", replace(ALERT, body=body))
+    assert webhook.messages[0]["text"].splitlines() == [
+        ALERT.title,
+        r"\> See https://example.com/run_book#nulls\*now\*",
+    ]
 
 
 def test_failures_are_named_without_the_secret(webhook, smtp):
