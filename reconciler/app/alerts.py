@@ -8,7 +8,7 @@ from reconciler.app.transitions import Transitions
 from reconciler.app.workspace import Workspace
 from reconciler.model.alerts import Alert, Silence
 from reconciler.model.durations import to_duration
-from reconciler.model.errors import NotFoundError, ReconcilerError, did_you_mean
+from reconciler.model.errors import NotFoundError, ReconcilerError
 from reconciler.notify.messages import tidy
 from reconciler.store import audit, monitors, silences
 from reconciler.store.database import Session
@@ -59,9 +59,8 @@ def silence(
 
     with workspace.database.transaction() as session:
         monitor = Transitions.named(session, name, workspace.actor).monitor
-        known = [each.name for each in monitor.spec.rules]
-        if rule is not None and rule not in known:
-            raise NotFoundError(f"'{name}' has no rule named '{rule}'.{did_you_mean(rule, known)}")
+        if rule is not None:
+            monitors.check_has_rule(monitor, rule)
         now = datetime.now(UTC)
         row = SilenceRow(
             monitor_id=monitor.id,

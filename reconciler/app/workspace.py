@@ -41,8 +41,9 @@ class Workspace:
         self.target = target or _setting("TARGET")
         self.variables = dict(variables or {})
         self.cluster = cluster or _setting("CLUSTER")
+        modules = callback_modules or _setting("CALLBACK_MODULES") or ()
         self.callback_modules = tuple(
-            callback_modules or (_setting("CALLBACK_MODULES") or "").replace(",", " ").split()
+            modules.replace(",", " ").split() if isinstance(modules, str) else modules
         )
         #: Who the audit log says did it.
         self.actor = actor or _setting("ACTOR") or _user_name()
@@ -57,7 +58,7 @@ class Workspace:
 
                 if self.state is None:
                     self._make_home()
-                self._database = Database(self.state or str(self.home / _STATE_FILE))
+                self._database = Database(self.state or self.home / _STATE_FILE)
             return self._database
 
     @property

@@ -3,11 +3,28 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 from pydantic_core import from_json, to_json
 from sqlalchemy import JSON, BigInteger, Column, Integer
 from sqlmodel import Field, Session, SQLModel, col, select
+
+from reconciler.model.errors import ReconcilerError, did_you_mean
+
+_CHANGES = ("create", "update", "replace", "move", "delete")
+_RUN_STEPS = ("queued", "started", "succeeded", "skipped", "failed", "canceled", "requeued")
+#: Each kind of thing that is acted on, and what can happen to it.
+ACTIONS = {
+    **dict.fromkeys(("monitor", "catalog", "channel", "notifications"), _CHANGES),
+    "specs": ("rejected", "recovered"),
+    **dict.fromkeys(("refresh", "check"), (*_RUN_STEPS, "dropped")),
+    "alert": ("opened", "escalated", "resolved", "lapsed"),
+    "silence": ("created", "ended"),
+    "delivery": ("sent", "failed", "dropped"),
+    "gate": ("ack",),
+    "token": ("created", "revoked"),
+}
 
 
 class AuditRow(SQLModel, table=True):
@@ -42,7 +59,7 @@ class AuditEntry:
 
 @dataclass(frozen=True)
 class AuditFilter:
-    """An entry must match every field that is set."""
+    """An entry must match every field that is set. Raises for a value that no entry can have."""
 
     names: Collection[str] | None = None
     kind: str | None = None
@@ -53,6 +70,15 @@ class AuditFilter:
     #: An entry's id. Pass the last one of a page to get the next page.
     before: int | None = None
     kinds: Collection[str] | None = None
+
+    def __post_init__(self) -> None:
+        _check_known("kind", self.kind, ACTIONS)
+        if self.kind:
+            _check_known(f"{self.kind} action", self.action, ACTIONS[self.kind])
+        else:
+            _check_known("action", self.action, set(chain(*ACTIONS.values())))
+        if any(time and time.tzinfo is None for time in (self.since, self.until)):
+            raise ReconcilerError("`since` and `until` need a time zone, such as tzinfo=UTC.")
 
 
 def record(
@@ -68,9 +94,9 @@ def record(
 ) -> None:
     """Add an entry in the transaction that makes the change. The caller masks secrets.
 
-    `kind` is what was acted on (monitor, refresh, alert…) and `action` what happened to it.
     Whatever belongs to a monitor goes under the monitor's `name`, so that one filter finds it all.
     """
+    assert action in ACTIONS[kind]
     session.add(
         AuditRow(
             at=datetime.now(UTC),
@@ -106,3 +132,9 @@ def entries(session: Session, wanted: AuditFilter, limit: int) -> list[AuditEntr
     if wanted.before is not None:
         query = query.where(col(AuditRow.id) < wanted.before)
     return [AuditEntry(**row.model_dump()) for row in session.exec(query)]
+
+
+def _check_known(what: str, wanted: str | None, known: Collection[str]) -> None:
+    if wanted is not None and wanted not in known:
+        hint = did_you_mean(wanted, known) or f" Choose from: {', '.join(sorted(known))}."
+        raise ReconcilerError(f"The audit log has no {what} '{wanted}'.{hint}")

@@ -29,7 +29,7 @@ class StateError(ReconcilerError):
 class Database:
     """An open state at the present revision. Threads share one; each process opens its own."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str | Path) -> None:
         """`address` is a database URL or the path of a SQLite file."""
         url = _parse(address)
         #: The SQLite file, or None with PostgreSQL.
@@ -81,11 +81,14 @@ class Database:
             yield session
 
 
-def _parse(address: str) -> URL:
+def _parse(address: str | Path) -> URL:
+    if isinstance(address, Path):
+        return URL.create("sqlite", database=str(address.expanduser().absolute()))
     # Anything else that was meant as a URL must not become a file with a password in its name.
-    is_path = not re.search("=|:/|^sqlite:", address)
+    if not re.search("=|:/|^sqlite:|^:memory:$", address):
+        return _parse(Path(address))
     try:
-        url = URL.create("sqlite", database=address) if is_path else make_url(address)
+        url = make_url(address)
     except (exc.ArgumentError, ValueError):
         raise StateError(
             "The state is not a valid database URL. "
@@ -100,7 +103,7 @@ def _parse(address: str) -> URL:
         raise StateError(f"The state must be in SQLite or PostgreSQL, not '{backend}'.")
     if not url.database or url.database == ":memory:":
         raise StateError("A SQLite state needs a file, as in sqlite:///path/state.db.")
-    return URL.create("sqlite", database=str(Path(url.database).expanduser().absolute()))
+    return _parse(Path(url.database))
 
 
 def _postgres_engine(url: URL) -> Engine:

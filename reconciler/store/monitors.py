@@ -52,6 +52,13 @@ def by_id(session: Session, monitor_id: int, *, lock: bool = False) -> StoredMon
     return _stored(row) if row else None
 
 
+def check_has_rule(monitor: StoredMonitor, rule: str) -> None:
+    known = [each.name for each in monitor.spec.rules]
+    if rule not in known:
+        hint = did_you_mean(rule, known)
+        raise NotFoundError(f"'{monitor.name}' has no rule named '{rule}'.{hint}")
+
+
 def set_status(session: Session, monitor: StoredMonitor, status: MonitorStatus) -> None:
     """Note how a refresh ended, unless the monitor has been replaced since it began."""
     session.exec(

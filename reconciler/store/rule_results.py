@@ -15,7 +15,7 @@ from sqlmodel import Field, Session, SQLModel, col, select
 from reconciler.model.rule_judgements import Status
 from reconciler.model.rule_memory import UNBOUND, Earlier, Entry
 from reconciler.model.rule_results import RuleResult
-from reconciler.store import monitors  # noqa: F401  (the table that the foreign key names)
+from reconciler.store import monitors
 
 KEPT_IN_FULL = timedelta(days=2)
 KEPT = timedelta(days=410)
@@ -117,8 +117,11 @@ def latest(session: Session, monitor_id: int, rules: Iterable[str]) -> list[Rule
 def history(
     session: Session, monitor_id: int, rule: str, offset: int = 0, limit: int | None = None
 ) -> list[RuleResult]:
-    """A rule's verdicts, oldest first."""
+    """A rule's verdicts, oldest first. A rule that was removed is known while it has any."""
     query = select(Row).where(*_of(monitor_id, rule)).order_by(col(Row.at), col(Row.id))
+    is_unjudged = session.exec(query.limit(1)).first() is None
+    if is_unjudged and (monitor := monitors.by_id(session, monitor_id)):
+        monitors.check_has_rule(monitor, rule)
     return [row.result for row in session.exec(query.offset(offset).limit(limit))]
 
 

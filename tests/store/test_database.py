@@ -99,7 +99,7 @@ def test_audit_entries_are_filtered_and_paged_newest_first(database):
                 session,
                 actor="ci" if number < 2 else "daemon",
                 kind="refresh" if number % 2 else "monitor",
-                action=f"step{number}",
+                action=("create", "queued", "update", "started", "delete", "failed")[number],
                 name="orders" if number % 3 else "refunds",
                 summary="a\0b",
                 details={"value": float("nan")},
@@ -109,15 +109,39 @@ def test_audit_entries_are_filtered_and_paged_newest_first(database):
         with database.read() as session:
             found = audit.entries(session, AuditFilter(**wanted), limit)
         assert all(entry.details == {"value": "NaN"} for entry in found)
-        return [int(entry.action[-1]) for entry in found]
+        return [entry.id - 1 for entry in found]
 
     assert steps(limit=2) == [5, 4]
     assert steps(limit=2, before=5) == [3, 2]
     assert steps(names=["refunds"]) == [3, 0]
     assert steps(kind="refresh", actor="daemon") == [5, 3]
-    assert steps(action="step1") == [1]
+    assert steps(action="queued") == [1]
     assert steps(since=datetime.now(UTC)) == []
     assert len(steps(until=datetime.now(UTC))) == 6
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [
+        ({"kind": "monitors"}, "no kind 'monitors'. Did you mean 'monitor'"),
+        ({"kind": "xyz"}, "Choose from: alert, catalog"),
+        ({"action": "faild"}, "no action 'faild'. Did you mean 'failed'"),
+        ({"kind": "monitor", "action": "created"}, "Did you mean 'create'"),
+        ({"since": datetime(2026, 1, 1)}, "need a time zone"),
+    ],
+)
+def test_an_audit_filter_that_nothing_can_match_is_an_error(wanted, message):
+    with pytest.raises(ReconcilerError, match=message):
+        AuditFilter(**wanted)
+
+
+def test_a_home_may_look_like_a_connection_string(tmp_path):
+    with Workspace(home=tmp_path / "env=prod") as workspace:
+        assert workspace.database.path == tmp_path / "env=prod/state.db"
+
+
+def test_callback_modules_may_be_given_as_one_text():
+    assert Workspace(callback_modules="acme, ops").callback_modules == ("acme", "ops")
 
 
 def test_sqlite_is_private_and_in_wal_mode(tmp_path):
@@ -160,3 +184,16 @@ def test_a_workspace_can_be_sent_to_another_process(tmp_path):
     add_monitor(workspace.database, "orders")
     with pickle.loads(pickle.dumps(workspace)) as copy, copy.database.read() as session:
         assert (copy.actor, monitors.get(session, "orders").name) == ("ci", "orders")
+
+
+def test_results_of_a_misspelt_rule_are_an_error_and_those_of_a_removed_one_are_not(project):
+    project.write("orders", {"id": [1]})
+    project.monitor("orders", rules=[{"name": "old", "metric": "null_count", "column": "id"}])
+    project.refresh("orders")
+    project.monitor("orders", rules=[{"name": "has_id", "metric": "null_count", "column": "id"}])
+
+    assert project.api.rule_results("orders", "has_id") == []
+    assert len(project.api.rule_results("orders", "old")) == 1
+    assert project.api.rule_results("orders", "old", offset=1) == []
+    with pytest.raises(ReconcilerError, match=r"no rule named 'hasid'\. Did you mean 'has_id'"):
+        project.api.rule_results("orders", "hasid")
