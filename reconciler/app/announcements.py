@@ -45,7 +45,7 @@ class Announcer:
 
         told = {(notice.incident_id, notice.destination) for notice in notices}
         untold = defaultdict(list)
-        for row in filter(self._audible, rows):
+        for row in filter(self._is_announceable, rows):
             for destination in self._destinations(row):
                 if (row.id, destination) not in told:
                     untold[destination, _event(row)].append(row)
@@ -71,14 +71,14 @@ class Announcer:
         self, destination: str, thread: str, members: list[tuple[IncidentRow, NoticeRow]]
     ) -> None:
         ended = [(row, notice) for row, notice in members if row.resolved_at]
-        audible = [
+        announceable = [
             (row, notice)
             for row, notice in members
-            if self._audible(row) and destination in self._destinations(row)
+            if self._is_announceable(row) and destination in self._destinations(row)
         ]
         worse = [
             (row, notice)
-            for row, notice in audible
+            for row, notice in announceable
             if Severity(row.severity).worse_than(Severity(notice.severity))
         ]
         for _, notice in members:  # in case the clock has been set back
@@ -91,18 +91,18 @@ class Announcer:
             news = News.ESCALATED
         elif ended:
             news = News.RESOLVED if len(ended) == len(members) else News.PARTLY_RESOLVED
-        elif audible and interval and self._now >= last_told + interval:
+        elif announceable and interval and self._now >= last_told + interval:
             news = News.REMINDER
         if news:
-            shown = members if news.good else audible + ended
+            shown = members if news.good else announceable + ended
             self._post(destination, thread, news, [row for row, _ in shown])
             for row, notice in worse:
                 notice.severity = row.severity
-            for _, notice in audible:
+            for _, notice in announceable:
                 notice.told_at = last_told = self._now
             for _, notice in ended:
                 self._session.delete(notice)
-        if audible:
+        if announceable:
             self._expect_reminder(destination, last_told)
 
     def _post(self, destination: str, thread: str, news: News, rows: list[IncidentRow]) -> None:
@@ -113,7 +113,7 @@ class Announcer:
         templates = None if news.good else self._recipients(rows[0])
         events.post(self._session, destination, message, self._monitor.id, templates)
 
-    def _audible(self, row: IncidentRow) -> bool:
+    def _is_announceable(self, row: IncidentRow) -> bool:
         silenced = any(silence.covers(row.monitor_id, row.rule) for silence in self._silences)
         return not (row.resolved_at or row.left_behind_at or silenced)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from reconciler.app import history, incidents
 from reconciler.app.checkout import git_commit
+from reconciler.app.drafting import read_stored
 from reconciler.app.locations import Locator
 from reconciler.app.workspace import Workspace
 from reconciler.model.base import Spec
@@ -33,11 +34,6 @@ class HistoryError(ConflictError):
         super().__init__(f"Cannot copy the history of '{monitor}' to its new output. {cause}")
         self.monitor = monitor
         self.passing = passing
-
-
-def read_stored(workspace: Workspace) -> Stored:
-    with workspace.database.read() as session:
-        return resources.everything(session)
 
 
 @contextmanager

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 GIVE_UP_AFTER = timedelta(hours=24)
 MIN_ATTEMPTS = 10
 #: How long a command waits for another process that is sending to the same destination.
-TURN_SECONDS = 30
+LOCK_SECONDS = 30
 
 
 def flush(workspace: Workspace, monitor_id: int) -> None:
@@ -30,7 +30,7 @@ def flush(workspace: Workspace, monitor_id: int) -> None:
         return
 
     def flush_one(destination: str) -> None:
-        with suppress(ConflictError), _turn(workspace, destination, TURN_SECONDS):
+        with suppress(ConflictError), _sending_lock(workspace, destination, LOCK_SECONDS):
             while _send_next(workspace, destination, None, monitor_id):
                 pass
 
@@ -40,7 +40,7 @@ def flush(workspace: Workspace, monitor_id: int) -> None:
 
 def drain(workspace: Workspace, destination: str) -> None:
     """Send what is due for one destination, up to its first failure."""
-    with suppress(ConflictError), _turn(workspace, destination, 0):
+    with suppress(ConflictError), _sending_lock(workspace, destination, 0):
         while _send_next(workspace, destination, datetime.now(UTC), None):
             pass
 
@@ -60,8 +60,8 @@ def test_channel(workspace: Workspace, name: str) -> None:
         _audit(session, workspace, "sent", destination, message)
 
 
-def _turn(workspace: Workspace, destination: str, patience: float) -> locks.Lock:
-    return locks.hold(workspace.database, f"delivery to {destination}", patience)
+def _sending_lock(workspace: Workspace, destination: str, timeout: float) -> locks.Lock:
+    return locks.hold(workspace.database, f"delivery to {destination}", timeout)
 
 
 def _send_next(
@@ -109,7 +109,7 @@ def _note_failure(
 
 def _send(workspace: Workspace, destination: str, message: Message) -> None:
     try:
-        _hand_over(workspace, destination, message)
+        _send_by_kind(workspace, destination, message)
     except ReconcilerError:
         raise
     except Exception as error:
@@ -117,7 +117,7 @@ def _send(workspace: Workspace, destination: str, message: Message) -> None:
         raise DeliveryError(f"Sending raised {type(error).__name__}.") from None
 
 
-def _hand_over(workspace: Workspace, destination: str, message: Message) -> None:
+def _send_by_kind(workspace: Workspace, destination: str, message: Message) -> None:
     from reconciler.notify import templates
 
     message = templates.worded(message)

@@ -15,6 +15,7 @@ from reconciler.planning.plan import Plan
 from reconciler.planning.planner import Outcome, Request, decide
 from reconciler.planning.steps import Step
 from reconciler.planning.stored import Manager, Stored
+from reconciler.store import resources
 
 
 @dataclass
@@ -63,6 +64,11 @@ def draft(request: Request) -> Draft:
     review.raise_objections(outcome)
     outcome.steps = [_with_partitions(step, datetime.now(UTC)) for step in outcome.steps]
     return Draft(outcome, review.mass_delete(outcome), list(review.warnings(outcome)))
+
+
+def read_stored(workspace: Workspace) -> Stored:
+    with workspace.database.read() as session:
+        return resources.everything(session)
 
 
 def request_for(

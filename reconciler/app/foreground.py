@@ -18,7 +18,7 @@ from reconciler.app import delivery, reports, transitions
 from reconciler.app.runs import DELETED, ProgressListener, Run, RunStoppedError, abort
 from reconciler.app.transitions import Transitions
 from reconciler.app.workspace import Workspace
-from reconciler.model.errors import NotFoundError, ReconcilerError
+from reconciler.model.errors import ReconcilerError
 from reconciler.model.runs import Reason, Refresh, RunState, Trigger
 from reconciler.planning.stored import StoredMonitor
 from reconciler.store import locks, monitors, runs
@@ -61,7 +61,7 @@ def refresh(
                 if pending := steps.find(row.id, RunState.PENDING):
                     run = Run.start(workspace, steps, pending, attended=True, listener=listener)
                 else:
-                    steps.bury_the_dead()
+                    steps.fail_orphaned_runs()
         if run:
             with suppress(ReconcilerError):
                 _supervise(workspace, run, work, held.pop_all())
@@ -110,10 +110,8 @@ def check(
 
 @contextmanager
 def _existing(workspace: Workspace, monitor: StoredMonitor) -> Iterator[Transitions]:
-    with transitions.locked(workspace, monitor.id) as steps:
-        if steps is None:
-            raise NotFoundError(f"The monitor '{monitor.name}' has just been deleted.")
-        yield steps
+    with workspace.database.transaction() as session:
+        yield Transitions.existing(session, monitor, workspace.actor)
 
 
 def _wait_in_the_queue(workspace: Workspace, queued: RunRow) -> locks.Lock | None:

@@ -30,47 +30,47 @@ _LAPSED = (
 
 def report(session: Session, run: "Run", findings: Iterable[Finding]) -> None:
     """Take in a run's findings, and queue the messages that they call for."""
-    book = _Book(session, run.monitor)
+    current = _OpenIncidents(session, run.monitor)
     judged = set()
     for finding in findings:
         partition = tidy(finding.partition)
-        book.note(finding.rule, partition, finding, run.scheduled_at)
+        current.note(finding.rule, partition, finding, run.scheduled_at)
         judged.add((finding.rule, partition))
     rules = {rule for rule, _ in judged}
-    for row in book.rows:
+    for row in current.rows:
         moved_on = row.rule in rules and (row.rule, row.partition) not in judged
         if moved_on and run.scheduled_at > row.breached_for and not row.resolves_at:
-            row.left_behind_at = row.left_behind_at or book.now
-    book.close(runs.find(session, run.id) if book.rows else None)
+            row.left_behind_at = row.left_behind_at or current.now
+    current.settle(runs.find(session, run.id) if current.rows else None)
 
 
 def report_refresh(
     session: Session, monitor: StoredMonitor, run: RunRow, failure: str | None
 ) -> datetime | None:
     """Take in how a refresh ended. Returns since when refreshes have been failing, if they are."""
-    book = _Book(session, monitor)
+    current = _OpenIncidents(session, monitor)
     severity = None if failure is None else Severity.ERROR
     finding = Finding("", severity, failure or "", reproduce=f"reconciler refresh {monitor.name}")
-    row = book.note(None, "", finding, run.scheduled_at)
-    book.close(run)
+    row = current.note(None, "", finding, run.scheduled_at)
+    current.settle(run)
     return row.opened_at if row and not row.resolved_at else None
 
 
 def review(session: Session, monitor: StoredMonitor) -> None:
     """Act on what changes with no run: the clock, silences and the spec."""
-    _Book(session, monitor).close(None)
+    _OpenIncidents(session, monitor).settle(None)
 
 
 def end_all(session: Session, monitor: StoredMonitor) -> None:
     """For a monitor that is about to be deleted: no pager may be left waiting for its recovery."""
-    book = _Book(session, monitor)
-    for row in book.rows:
-        book.resolve(row, "resolved", "The monitor was deleted.")
-    book.close(None)
+    current = _OpenIncidents(session, monitor)
+    for row in current.rows:
+        current.resolve(row, "resolved", "The monitor was deleted.")
+    current.settle(None)
     session.flush()
 
 
-class _Book:
+class _OpenIncidents:
     """A monitor's open incidents, within one transaction."""
 
     def __init__(self, session: Session, monitor: StoredMonitor) -> None:
@@ -120,7 +120,7 @@ class _Book:
             self._audit(row, "escalated", row.explanation)
         return row
 
-    def close(self, run: RunRow | None) -> None:
+    def settle(self, run: RunRow | None) -> None:
         """End what has run its course, tell whoever should know, and plan the next review."""
         if not self.rows:
             return

@@ -5,8 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from reconciler.app import applying
-from reconciler.app.drafting import Draft, draft, request_for
+from reconciler.app.drafting import Draft, draft, read_stored, request_for
 from reconciler.app.inspection import Inspector
 from reconciler.app.workspace import Workspace
 from reconciler.loader.directory import load
@@ -17,14 +16,13 @@ from reconciler.planning.fields import shown
 from reconciler.planning.plan import Basis, Plan
 from reconciler.planning.planner import Request, absent
 from reconciler.planning.stored import Ledger, Stored, as_if_applied
+from reconciler.store import ledger
 
 
 def load_desired(workspace: Workspace) -> Desired:
     """The spec files, for the target that was asked for or else the one the state remembers."""
     target = workspace.target
     if target is None and workspace.has_state:
-        from reconciler.store import ledger
-
         with workspace.database.read() as session:
             target = ledger.read(session).target
     return load(workspace.specs, target, workspace.variables)
@@ -33,7 +31,7 @@ def load_desired(workspace: Workspace) -> Desired:
 def plan(workspace: Workspace, *, offline: bool = False, backtest: timedelta | None = None) -> Plan:
     desired = load_desired(workspace)
     desired.raise_for_errors()
-    stored = applying.read_stored(workspace)
+    stored = read_stored(workspace)
     made = _draft(workspace, desired, stored, offline=offline, backtest=backtest)
     variables = _showable(workspace.variables, desired)
     basis = Basis(stored.ledger.lineage, stored.ledger.serial, desired.digest(), variables)
@@ -60,6 +58,8 @@ def compare(workspace: Workspace, base: Path) -> Plan:
 
 def apply(workspace: Workspace, approved: Plan | None, *, allow_mass_delete: bool) -> Plan:
     """A plan is never executed as it was handed in. It is made again, from the same inputs."""
+    from reconciler.app import applying
+
     desired = _load_for(workspace, approved) if approved else load_desired(workspace)
     desired.raise_for_errors()
     with applying.exclusively(workspace) as stored:
@@ -73,11 +73,11 @@ def apply(workspace: Workspace, approved: Plan | None, *, allow_mass_delete: boo
     return approved if approved and checked else made.plan()
 
 
-def target_mismatch(desired: Desired, ledger: Ledger) -> str | None:
-    if ledger.target in (None, desired.target):
+def target_mismatch(desired: Desired, applied: Ledger) -> str | None:
+    if applied.target in (None, desired.target):
         return None
     return (
-        f"This state belongs to target '{ledger.target}', not '{desired.target}'. "
+        f"This state belongs to target '{applied.target}', not '{desired.target}'. "
         "Give each target a --home of its own, and a --state too if you set one."
     )
 
@@ -105,14 +105,14 @@ def _load_for(workspace: Workspace, approved: Plan) -> Desired:
     return load(workspace.specs, target, variables | workspace.variables)
 
 
-def _refuse_stale(approved: Plan, desired: Desired, ledger: Ledger) -> None:
+def _refuse_stale(approved: Plan, desired: Desired, applied: Ledger) -> None:
     basis = approved.basis
     if basis is None:
         cause = "it was not made against a state"
-    elif basis.lineage != ledger.lineage:
+    elif basis.lineage != applied.lineage:
         cause = "it was made against another state"
-    elif basis.serial != ledger.serial:
-        cause = f"it is stale, since {ledger.applied_by} has changed the state"
+    elif basis.serial != applied.serial:
+        cause = f"it is stale, since {applied.applied_by} has changed the state"
     elif basis.specs_digest != desired.digest():
         cause = "it is stale, since the specs, their variables or the target have changed"
     else:

@@ -19,6 +19,8 @@ def tune() -> None:
     """Before the heavy imports, in a process that is all ours and not a user's program."""
     # Nothing here is linear algebra of any size, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Looking for plugins reads the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     gc.set_threshold(_ALLOCATIONS_WHILE_STARTING)
     if libc := _glibc():
         # By default it returns each large temporary to the system, and faults in the next one.

@@ -44,7 +44,7 @@ def queue(
     queued = []
     for monitor in wanted:
         with workspace.database.transaction() as session:
-            steps = Transitions.named(session, monitor.name, workspace.actor)
+            steps = Transitions.existing(session, monitor, workspace.actor)
             row = steps.queue(Reason.REQUEST, full=full, discard_history=discard_history)
         queued.append(row.refresh(monitor.name))
     return queued

@@ -93,7 +93,7 @@ class Run:
             if steps is None:
                 raise RunStoppedError(DELETED)
             row = runs.find(steps.session, self.id)
-            if why := _dispossessed(steps.monitor, row):
+            if why := _why_not_owned(steps.monitor, row):
                 raise RunStoppedError(why)
             assert row
             yield steps, row
@@ -149,20 +149,20 @@ def lost_ownership(session: Session, monitor_id: int, run_id: int) -> str | None
     row = runs.find(session, run_id)
     if row and row.state in (RunState.SUCCESS, RunState.SKIPPED):
         return None
-    return _dispossessed(monitors.by_id(session, monitor_id), row)
+    return _why_not_owned(monitors.by_id(session, monitor_id), row)
 
 
 def abort(workspace: Workspace, monitor_id: int, run_id: int, message: str) -> None:
     """End a run whose work has stopped short, unless somebody has ended it already."""
     with transitions.locked(workspace, monitor_id) as steps:
         if steps and (row := steps.find(run_id, RunState.RUNNING)):
-            if why := _dispossessed(steps.monitor, row):
+            if why := _why_not_owned(steps.monitor, row):
                 steps.cancel(row, why)
             else:
                 steps.fail(row, message)
 
 
-def _dispossessed(monitor: StoredMonitor | None, row: RunRow | None) -> str | None:
+def _why_not_owned(monitor: StoredMonitor | None, row: RunRow | None) -> str | None:
     if monitor is None:
         return DELETED
     if row is None:

@@ -17,7 +17,7 @@ _SUBJECT = "(specs)"
 
 def current(session: Session) -> list[str]:
     """What the daemon last found wrong with the specs."""
-    last = _last_word(session)
+    last = _last_report(session)
     return list(last.details["problems"]) if last else []
 
 
@@ -30,7 +30,7 @@ def report(workspace: Workspace, problems: Sequence[str]) -> bool:
     revision = git_commit(workspace.specs)
     with workspace.database.transaction() as session:
         ledger.read(session, lock=True)
-        last = _last_word(session)
+        last = _last_report(session)
         before = last.details if last and last.details["problems"] else None
         if (before["problems"] if before else []) == problems:
             return False
@@ -56,7 +56,7 @@ def report(workspace: Workspace, problems: Sequence[str]) -> bool:
     return True
 
 
-def _last_word(session: Session) -> AuditEntry | None:
+def _last_report(session: Session) -> AuditEntry | None:
     return next(iter(audit.entries(session, AuditFilter(names=[_SUBJECT]), 1)), None)
 
 

@@ -59,9 +59,13 @@ class Transitions:
 
     @classmethod
     def named(cls, session: Session, name: str, actor: str) -> "Transitions":
-        if steps := cls.of(session, monitors.get(session, name).id, actor):
+        return cls.existing(session, monitors.get(session, name), actor)
+
+    @classmethod
+    def existing(cls, session: Session, monitor: StoredMonitor, actor: str) -> "Transitions":
+        if steps := cls.of(session, monitor.id, actor):
             return steps
-        raise NotFoundError(f"The monitor '{name}' has just been deleted.")
+        raise NotFoundError(f"The monitor '{monitor.name}' has just been deleted.")
 
     def find(self, run_id: int, state: RunState) -> RunRow | None:
         """The run, if it is still in that state."""
@@ -98,13 +102,13 @@ class Transitions:
 
     def start(self, run: RunRow, *, attended: bool) -> None:
         """The caller holds the monitor's lock."""
-        self.bury_the_dead()
+        self.fail_orphaned_runs()
         run.state, run.started_at, run.attended = RunState.RUNNING, datetime.now(UTC), attended
         run.monitor_version = self.monitor.monitor_version
         self._audit(run, "started", process=f"{socket.gethostname()}:{os.getpid()}")
         self._event("on_execute", run)
 
-    def bury_the_dead(self) -> None:
+    def fail_orphaned_runs(self) -> None:
         """The caller holds the monitor's lock, so whatever is RUNNING has lost its process."""
         for run in self.unfinished(RunState.RUNNING):
             self.fail(run, "Its process ended before it had finished.", orphaned=True)

@@ -31,7 +31,7 @@ _DATA_CHANGES = [reason for reason in Reason if reason.trigger is Trigger.DATA_C
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Heads:
     """The newest commits of a monitor's tables. None where there is no table to be seen."""
 
     monitor_version: int
@@ -73,7 +73,7 @@ def notice_spec(steps: Transitions, now: datetime) -> None:
             monitor.status is MonitorStatus.PENDING
             and row.monitor_version != monitor.monitor_version
         ):
-            # With on_commit, the first sighting of the table starts it.
+            # With on_commit, the first poll that finds the table starts it.
             unfinished = runs.unfinished(steps.session, monitor.id)
             under_way = {run.monitor_version for run in unfinished if run.reason != Reason.CHECK}
             if not spec.on_commit and monitor.monitor_version not in under_way:
@@ -103,13 +103,13 @@ def notice_time(steps: Transitions, now: datetime, awake_for: timedelta) -> None
             _refresh_by(steps, Reason.NEW_MONITOR if never_refreshed else Reason.CLOCK, now)
 
 
-def notice_commits(steps: Transitions, seen: Sighting, now: datetime) -> bool:
+def notice_commits(steps: Transitions, seen: Heads, now: datetime) -> bool:
     """Queue a run if the tables have changed. False means: ask again later."""
     monitor, row = steps.monitor, triggers.of(steps.session, steps.monitor.id)
     if seen.monitor_version != monitor.monitor_version or monitor.spec.paused:
         return False
     notice_spec(steps, now)
-    before = Sighting.from_json(row.heads) if row.heads else None
+    before = Heads.from_json(row.heads) if row.heads else None
     if before == seen:
         return True
     # It may have read this commit already, and how long it takes decides the rest that follows.
@@ -181,7 +181,7 @@ def _refresh_by(steps: Transitions, reason: Reason, now: datetime) -> None:
         steps.queue(reason)
 
 
-def _already_read(steps: Transitions, before: Sighting | None, seen: Sighting) -> bool:
+def _already_read(steps: Transitions, before: Heads | None, seen: Heads) -> bool:
     last = runs.last_ended(steps.session, steps.monitor.id)
     if not (last and seen.table and last.state in (RunState.SUCCESS, RunState.SKIPPED)):
         return False

@@ -123,7 +123,7 @@ class Dispatcher:
         )
 
     def _after_death(self, job: Job, settle: Callable[[Transitions, RunRow], None]) -> None:
-        # If somebody else has the lock, the run is theirs, or theirs to bury.
+        # If somebody else has the lock, it is for them to run it or to fail it.
         name, database = locks.of_monitor(job.monitor_id), self._workspace.database
         with (
             suppress(ConflictError),

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 
 from reconciler.app import transitions, triggers
 from reconciler.app.locations import Locator
-from reconciler.app.triggers import Sighting
+from reconciler.app.triggers import Heads
 from reconciler.app.workspace import Workspace
 from reconciler.lake.location import Location
 from reconciler.lake.probe import Probe
@@ -34,7 +34,7 @@ RELOCATE_SECONDS = 300.0
 OUTAGE_SECONDS = 60.0
 
 
-class _Lookout:
+class _PolledMonitor:
     """One monitor's table and baseline."""
 
     def __init__(self, monitor: StoredMonitor, locator: Locator) -> None:
@@ -46,8 +46,8 @@ class _Lookout:
         )
         self.due = 0.0
         self.polling = False
-        self.reported: Sighting | None = None
-        self._answers: deque[Sighting | None] = deque(maxlen=1)
+        self.reported: Heads | None = None
+        self._answers: deque[Heads | None] = deque(maxlen=1)
         self._places: tuple[Location | None, ...] = ()
         self._probes: list[Probe | None] = []
         self._relocate_at = 0.0
@@ -62,10 +62,10 @@ class _Lookout:
         finally:
             self.polling = False
 
-    def take_answer(self) -> Sighting | None:
+    def take_answer(self) -> Heads | None:
         return self._answers.pop() if self._answers else None
 
-    def _look(self) -> Sighting | None:
+    def _look(self) -> Heads | None:
         """None during an outage that may yet pass."""
         now = time.monotonic()
         try:
@@ -79,7 +79,7 @@ class _Lookout:
             table = baseline = None
         else:
             self._answered_at = now
-        return Sighting(self.monitor.monitor_version, table, baseline)
+        return Heads(self.monitor.monitor_version, table, baseline)
 
     def _locate(self) -> None:
         locations = self._locator.monitor(self.monitor)
@@ -97,39 +97,39 @@ class Poller:
         self._serial: int | None = None
         self._locator: Locator | None = None
         self._monitors: dict[int, StoredMonitor] = {}
-        self._lookouts: dict[int, _Lookout] = {}
+        self._polled: dict[int, _PolledMonitor] = {}
 
     def step(self) -> None:
         self._follow_applies()
         now = time.monotonic()
-        local: deque[_Lookout] = deque()
-        for lookout in self._lookouts.values():
-            if lookout.polling:
-                if lookout.due + OUTAGE_SECONDS < now:
-                    lookout.due = now
-                    log.warning("A poll of the table of %s is hanging", lookout.monitor.name)
-            elif now >= lookout.due:
-                lookout.polling = True
-                lookout.due = now + (self._remote_seconds if lookout.remote else LOCAL_SECONDS)
-                if lookout.remote:
-                    self._threads.submit(lookout.poll)
+        local: deque[_PolledMonitor] = deque()
+        for polled in self._polled.values():
+            if polled.polling:
+                if polled.due + OUTAGE_SECONDS < now:
+                    polled.due = now
+                    log.warning("A poll of the table of %s is hanging", polled.monitor.name)
+            elif now >= polled.due:
+                polled.polling = True
+                polled.due = now + (self._remote_seconds if polled.remote else LOCAL_SECONDS)
+                if polled.remote:
+                    self._threads.submit(polled.poll)
                 else:
-                    local.append(lookout)
+                    local.append(polled)
         _poll_in_turn(local)
-        for lookout in self._lookouts.values():
-            self._report(lookout)
+        for polled in self._polled.values():
+            self._report(polled)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    def _report(self, lookout: _Lookout) -> None:
-        seen = lookout.take_answer()
-        if seen is None or seen == lookout.reported:
+    def _report(self, polled: _PolledMonitor) -> None:
+        seen = polled.take_answer()
+        if seen is None or seen == polled.reported:
             return
-        with transitions.locked(self._workspace, lookout.monitor.id) as steps:
+        with transitions.locked(self._workspace, polled.monitor.id) as steps:
             noted = steps is None or triggers.notice_commits(steps, seen, datetime.now(UTC))
         if noted:
-            lookout.reported = seen
+            polled.reported = seen
 
     def _follow_applies(self) -> None:
         with self._workspace.database.read() as session:
@@ -138,20 +138,20 @@ class Poller:
                 return
             stored = {monitor.id: monitor for monitor in monitors.all_monitors(session)}
         locator = Locator.stored(self._workspace)
-        lookouts = {}
+        still_polled = {}
         for monitor in stored.values():
             known = self._monitors.get(monitor.id)
             if known and known.updated_at == monitor.updated_at and locator == self._locator:
-                lookout = self._lookouts.get(monitor.id)
+                polled = self._polled.get(monitor.id)
             else:
-                lookout = _lookout_for(monitor, locator)
-            if lookout:
-                lookouts[monitor.id] = lookout
+                polled = _to_poll(monitor, locator)
+            if polled:
+                still_polled[monitor.id] = polled
         self._serial, self._locator = serial, locator
-        self._monitors, self._lookouts = stored, lookouts
+        self._monitors, self._polled = stored, still_polled
 
 
-def _poll_in_turn(waiting: deque[_Lookout]) -> None:
+def _poll_in_turn(waiting: deque[_PolledMonitor]) -> None:
     """One thread does them all, which costs least. Each poll that hangs keeps the thread it has."""
 
     def work() -> None:
@@ -170,11 +170,10 @@ def _poll_in_turn(waiting: deque[_Lookout]) -> None:
         thread.join(max(deadline - time.monotonic(), 0))
 
 
-def _lookout_for(monitor: StoredMonitor, locator: Locator) -> _Lookout | None:
-    if monitor.spec.paused or not monitor.spec.on_commit:
-        return None
+def _to_poll(monitor: StoredMonitor, locator: Locator) -> _PolledMonitor | None:
     try:
-        return _Lookout(monitor, locator)
+        wanted = monitor.spec.on_commit and not monitor.spec.paused
+        return _PolledMonitor(monitor, locator) if wanted else None
     except ReconcilerError as error:
         log.warning("Cannot poll the table of %s: %s", monitor.name, error)
         return None

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 RUNS_PER_WORKER = 1_000
 SPARE_IDLE_SECONDS = 300.0
 RESPAWN_SECONDS = 1.0
+#: A process that is stuck in the kernel, as on a dead mount, does not end even when killed.
+KILL_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,9 @@ class _Worker:
 
     def end(self) -> int | None:
         self.process.kill()
-        self.process.join()
+        self.process.join(KILL_SECONDS)
+        if self.process.exitcode is None:
+            log.warning("A killed worker has not ended", extra={"pid": self.process.pid})
         self.connection.close()
         return self.process.exitcode
 
@@ -84,8 +88,8 @@ class Pool:
     def collect(self, seconds: float) -> list[Ending]:
         """The jobs that have ended, after waiting at most this long for any news."""
         ready = wait([each.connection for each in self._workers], seconds)
-        heard = [self._hear(each) for each in list(self._workers) if each.connection in ready]
-        return [ending for ending in heard if ending]
+        endings = [self._receive(each) for each in list(self._workers) if each.connection in ready]
+        return [ending for ending in endings if ending]
 
     def kill(self, job: Job) -> None:
         self._remove(self._doing(job))
@@ -97,19 +101,19 @@ class Pool:
         for each in list(self._workers):
             self._remove(each)
 
-    def _hear(self, speaker: _Worker) -> Ending | None:
-        job = speaker.job
+    def _receive(self, sender: _Worker) -> Ending | None:
+        job = sender.job
         try:
-            taken = speaker.connection.recv()
+            taken = sender.connection.recv()
         except (EOFError, OSError):
-            code = self._remove(speaker)
+            code = self._remove(sender)
             log.error("A worker died", extra={"exit_code": code})
             self._spawn_after = time.monotonic() + RESPAWN_SECONDS
             return job and Ending(job, taken=True, exit_code=code)
-        speaker.job, speaker.idle_since = None, time.monotonic()
-        speaker.runs += job is not None
-        if speaker.runs >= RUNS_PER_WORKER:
-            self._remove(speaker)
+        sender.job, sender.idle_since = None, time.monotonic()
+        sender.runs += job is not None
+        if sender.runs >= RUNS_PER_WORKER:
+            self._remove(sender)
         return job and Ending(job, taken)
 
     def _doing(self, job: Job) -> _Worker:

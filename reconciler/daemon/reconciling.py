@@ -45,7 +45,7 @@ class _Settled:
     until: float
 
 
-class SpecKeeper:
+class SpecApplier:
     def __init__(self, workspace: Workspace, health: Health) -> None:
         self._workspace, self._health = workspace, health
         self._watcher = Watcher(workspace.specs, workspace.home)

@@ -18,7 +18,8 @@ from reconciler.daemon.dispatching import Dispatcher
 from reconciler.daemon.loops import Loop
 from reconciler.daemon.polling import Poller
 from reconciler.daemon.pool import Pool
-from reconciler.daemon.reconciling import SpecKeeper
+from reconciler.daemon.reconciling import SpecApplier
+from reconciler.daemon.sending import Sender
 from reconciler.model.errors import ReconcilerError
 from reconciler.server.application import create_app
 from reconciler.server.health import Health
@@ -55,16 +56,16 @@ def run(
 
     own = reconciler.acting_as(f"daemon@{socket.gethostname()}")
     dispatcher = Dispatcher(own, Pool(own, workers, log_format), health.registry)
-    poller, courier = Poller(own, poll_seconds), duties.Courier(own)
+    poller, sender = Poller(own, poll_seconds), Sender(own)
     dispatching = Loop("runs", dispatcher.step, health, pause=0)
     loops = [
         dispatching,
         # A first apply opens every table, which takes a while on an object store.
-        Loop("specs", SpecKeeper(own, health).step, health, pause=0, patience=1800),
+        Loop("specs", SpecApplier(own, health).step, health, pause=0, patience=1800),
         Loop("triggers", partial(duties.fire_triggers, own, time.monotonic()), health, pause=0.25),
         Loop("commits", poller.step, health, pause=0.25),
         Loop("incidents", partial(duties.review_incidents, own), health, pause=0.5),
-        Loop("outbox", courier.step, health, pause=0.25),
+        Loop("outbox", sender.step, health, pause=0.25),
         Loop("pruning", partial(duties.prune, own), health, pause=3600, patience=1800),
     ]
     for thread in (serving, *loops):
@@ -84,7 +85,7 @@ def run(
     for thread in (serving, *loops):
         thread.join()
     poller.close()
-    courier.close()
+    sender.close()
     log.info("Stopped")
 
 

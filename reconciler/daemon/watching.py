@@ -30,7 +30,7 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
 class Watcher(events.FileSystemEventHandler):
     def __init__(self, specs: Path, home: Path) -> None:
         self._specs, self._home = specs, home
-        self._stirred = threading.Event()
+        self._changed = threading.Event()
         self._observer: BaseObserver | None = None
         self._watched: tuple[Path, int] | None = None
         self._ignored: tuple[str, ...] = ()
@@ -38,20 +38,20 @@ class Watcher(events.FileSystemEventHandler):
     def wait(self, seconds: float) -> bool:
         """Whether something has changed. It returns once a burst of changes has died down."""
         self._follow_the_directory()
-        if not self._stirred.wait(seconds):
+        if not self._changed.wait(seconds):
             return False
         deadline = time.monotonic() + MAX_DEBOUNCE_SECONDS
-        while self._stirred.is_set() and time.monotonic() < deadline:
-            self._stirred.clear()
+        while self._changed.is_set() and time.monotonic() < deadline:
+            self._changed.clear()
             time.sleep(QUIET_SECONDS)
         return True
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         if not os.fsdecode(event.dest_path or event.src_path).startswith(self._ignored):
-            self._stirred.set()
+            self._changed.set()
 
     def _follow_the_directory(self) -> None:
-        """A watch goes deaf, without a word, if its directory is swapped, renamed or made anew."""
+        """A watch silently stops if its directory is swapped, renamed or made anew."""
         try:
             root = Path(os.path.realpath(self._specs, strict=True))
             identity = (root, root.stat().st_ino)
@@ -65,7 +65,7 @@ class Watcher(events.FileSystemEventHandler):
         self._observer, self._watched = None, identity
         if identity:
             self._watch(root)
-        self._stirred.set()
+        self._changed.set()
 
     def _watch(self, root: Path) -> None:
         noisy = {root / ".git", self._home.resolve()} - {root, *root.parents}

@@ -3,7 +3,7 @@
 import pytest
 
 from reconciler.app import transitions
-from reconciler.daemon import duties
+from reconciler.daemon import sending
 from reconciler.notify import services
 from tests.cli.running import invoke
 from tests.daemons import until
@@ -74,20 +74,20 @@ def test_a_mail_server_that_hangs_delays_no_channel(
 ):
     monkeypatch.setenv("RECONCILER_SMTP_URL", f"{smtp.url}&cto=600")
     monkeypatch.setattr(services, "TIMEOUT_SECONDS", 600)
-    monkeypatch.setattr(duties, "DELIVERY_THREADS", 1)
+    monkeypatch.setattr(sending, "DELIVERY_THREADS", 1)
     team = {"email_addresses": [f"user{number}@example.com" for number in range(4)]}
     orders.declare(notifications={"on_success": team, "on_alert": HOOK})
-    courier = duties.Courier(project.api)
+    sender = sending.Sender(project.api)
     smtp.hang()
     turns.notice()
     turns.work()
-    until(lambda: courier.step() or smtp.attempts >= duties.MAIL_THREADS)
+    until(lambda: sender.step() or smtp.attempts >= sending.MAIL_THREADS)
     orders.write(a=2)
     project.api.refresh("orders", wait=False)
     turns.work()
-    until(lambda: courier.step() or webhook.messages)
+    until(lambda: sender.step() or webhook.messages)
     smtp.recover()
-    until(lambda: courier.step() or len(smtp.messages) == 8)
+    until(lambda: sender.step() or len(smtp.messages) == 8)
 
 
 def test_a_message_is_part_of_its_events_transaction(project, orders, turns):

@@ -1,5 +1,8 @@
 """A daemon that is stopped or killed leaves no process behind, and loses no run."""
 
+import multiprocessing
+
+from reconciler.daemon import pool
 from tests.daemons import Daemon, hanging, has_ended, reaches, until
 from tests.turns import HOOK, declare_channels
 
@@ -31,3 +34,20 @@ def test_a_run_outlives_sigterm_and_sigkill(project, webhook):
         assert daemon.stop() == 0
         assert daemon.logged("Stopped")
     assert "process ended" in project.api.get_refresh(1).message
+
+
+def test_a_worker_that_outlives_its_kill_is_not_waited_for(project, monkeypatch, caplog):
+    monkeypatch.setattr(pool, "KILL_SECONDS", 0)
+    monkeypatch.setattr(pool.log, "handlers", [caplog.handler])
+    workers = pool.Pool(project.api, 1, "json")
+    others = set(multiprocessing.active_children())
+    workers.resize()
+    (process,) = set(multiprocessing.active_children()) - others
+    kill = process.kill
+    monkeypatch.setattr(process, "kill", lambda: None)
+    try:
+        workers.close()
+        assert process.is_alive() and "has not ended" in caplog.text
+    finally:
+        kill()
+        process.join()

@@ -9,7 +9,9 @@ import pytest
 from reconciler.app import transitions
 from reconciler.daemon import polling
 from reconciler.lake.probe import Probe
+from reconciler.model.errors import ReconcilerError
 from reconciler.model.runs import Reason
+from reconciler.store import monitors
 from tests.daemons import until
 from tests.turns import NO_NULLS, cron
 
@@ -295,3 +297,22 @@ def test_tables_on_a_dead_mount_hold_up_no_other(project, turns, monkeypatch):
     finally:
         mounted.set()
     until(lambda: turns.notice() or all(map(project.api.refreshes, ("dead_a", "dead_b"))))
+
+
+def test_a_spec_from_a_newer_release_holds_up_no_other_monitor(project, clock, turns):
+    clock.set("2030-01-01T00:10Z")
+    for name in ("newer", "orders"):
+        project.write(name, {"id": [1, 2]})
+        project.monitor(name, snapshot={}, schedule=HOURLY, on_commit=True)
+    turns.take()
+    with project.api.database.transaction() as session:
+        newer = monitors.get(session, "newer")
+        monitors.change(session, newer.id, document=newer.document.replace("snapshot", "future"))
+
+    turns.restart(awake_for=3600)
+    project.write("orders", {"id": [3]})
+    assert [(each.monitor, each.reason) for each in turns.take()] == [("orders", "commit")]
+    clock.set("2030-01-01T01:00:01Z")
+    with pytest.raises(ReconcilerError, match="newer release"):
+        turns.notice()
+    assert [(each.monitor, each.reason) for each in turns.work()] == [("orders", "schedule")]

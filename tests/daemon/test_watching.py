@@ -68,9 +68,9 @@ def deaf_keeper(project, monkeypatch):
     monkeypatch.setattr(reconciling, "RESCAN_SECONDS", 0.01)
     for name in ("orders", "users"):
         project.declare(name, snapshot={})
-    keeper = reconciling.SpecKeeper(project.api, Health())
-    keeper.step()
-    return keeper
+    applier = reconciling.SpecApplier(project.api, Health())
+    applier.step()
+    return applier
 
 
 def test_the_timer_finds_what_no_event_announced(project, deaf_keeper):
@@ -112,5 +112,5 @@ def test_a_spec_error_is_news_once_whoever_finds_it(project, webhook, turns):
 def test_one_daemon_applies_for_all(project, deaf_keeper):
     health = Health()
     project.declare("refunds", snapshot={})
-    reconciling.SpecKeeper(project.api, health).step()
+    reconciling.SpecApplier(project.api, health).step()
     assert (len(project.api.list()), health.ready) == (2, True)
