@@ -53,6 +53,8 @@ _UNIT_FIRST = ("timestampadd", "timestampdiff", "date_add", "datediff")
 class Compiler:
     scope: Scope
     clock: Clock
+    growth: int
+    """How many bytes each call may add to a string."""
     rows: Scope | None = None
     """What the arguments of an aggregate see. None where aggregates are not allowed."""
     subquery: Callable[[exp.Expr], Term] | None = None
@@ -209,7 +211,7 @@ class Compiler:
         return self._call(name, [self.compile(argument) for argument in arguments])
 
     def _call(self, name: str, arguments: list[Term]) -> Term:
-        return catalog.SCALARS[name](Call(name, arguments, self.clock))
+        return catalog.SCALARS[name](Call(name, arguments, self.clock, growth=self.growth))
 
     def _aggregate(self, name: str, arguments: list[exp.Expr], keep: exp.Expr | None) -> Term:
         if self.rows is None:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 import pyarrow as pa
+from sqlglot import exp
 
-from reconciler.expressions import sandbox, syntax, types
+from reconciler.expressions import growth, sandbox, syntax, types
 from reconciler.expressions.casts import cast
 from reconciler.expressions.clock import Clock
 from reconciler.expressions.compiler import Compiler, has_aggregate
@@ -47,13 +48,9 @@ def bind_row(
     sql: str, schema: pa.Schema, timezone: tzinfo | str, now: datetime | None = None
 ) -> Query:
     """An expression with a value for each row."""
-    table = Table(schema)
-    compiler = Compiler(table, Clock.of(timezone, now))
-    return _bind(
-        lambda: compiler.compile(syntax.parse(sql)),
-        table,
-        lambda sql: f"SELECT {sql} FROM {SOURCE}",
-    )
+    table, tree = Table(schema), syntax.parse(sql)
+    compiler = Compiler(table, Clock.of(timezone, now), growth.share_of_each_call(tree))
+    return _checked(_compiled(compiler.compile, tree), table, rows=SOURCE)
 
 
 def bind_aggregate(
@@ -64,19 +61,13 @@ def bind_aggregate(
     ranks: Ranks | None = None,
 ) -> Query:
     """An expression with a value for each group of rows. With `ranks`, the rows of `ranks.rows`."""
-    table = Table(schema)
-    compiler = Compiler(OutsideAggregate(table), Clock.of(timezone, now), table, ranks=ranks)
-
-    def build() -> Term:
-        tree = syntax.parse(sql)
-        term = compiler.compile(tree)
-        if not has_aggregate(tree):
-            raise BindError("The expression needs an aggregate, such as sum() or count().")
-        return term
-
-    return _bind(
-        build, table, lambda sql: f"SELECT {sql} FROM {(ranks or Ranks()).rows(SOURCE, [])}"
-    )
+    table, tree = Table(schema), syntax.parse(sql)
+    clock, share = Clock.of(timezone, now), growth.share_of_each_call(tree)
+    compiler = Compiler(OutsideAggregate(table), clock, share, rows=table, ranks=ranks)
+    term = _compiled(compiler.compile, tree)
+    if not has_aggregate(tree):
+        raise BindError("The expression needs an aggregate, such as sum() or count().")
+    return _checked(term, table, rows=ranks.rows(SOURCE, []) if ranks else SOURCE)
 
 
 def bind_select(
@@ -90,32 +81,31 @@ def bind_select(
 
     The result scans the table `SOURCE` once.
     """
-    table = Table(schema)
+    table, tree = Table(schema), syntax.parse(_TABLE_VARIABLE.sub(_THIS_TABLE, sql))
     names = frozenset(name.lower() for name in (*tables, _THIS_TABLE))
-    selects = Selects(table, names, Clock.of(timezone, now), {})
-
-    def build() -> Term:
-        term = selects.single_column(syntax.parse(_TABLE_VARIABLE.sub(_THIS_TABLE, sql)))
-        scans = term.sql.count(f"FROM {ROWS}")
-        kept = "MATERIALIZED" if scans > 1 else "NOT MATERIALIZED"
-        return Term(f"WITH {ROWS} AS {kept} (FROM {SOURCE}) FROM {term.sql}", term.type)
-
-    return _bind(build, table, lambda sql: sql)
+    selects = Selects(table, names, Clock.of(timezone, now), growth.share_of_each_call(tree), {})
+    term = _compiled(selects.single_column, tree)
+    kept = "MATERIALIZED" if term.sql.count(f"FROM {ROWS}") > 1 else "NOT MATERIALIZED"
+    statement = f"WITH {ROWS} AS {kept} (FROM {SOURCE}) FROM {term.sql}"
+    return _checked(Term(statement, term.type), table)
 
 
-def _bind(build: Callable[[], Term], table: Table, statement: Callable[[str], str]) -> Query:
-    """Compile, then have DuckDB check a whole statement around the result, so that it will run."""
+def _compiled(compile_tree: Callable[[exp.Expr], Term], tree: exp.Expr) -> Term:
     try:
-        term = build()
+        return compile_tree(tree)
     except RecursionError:
         raise BindError("The SQL chains too many operators. Split it up.") from None
+
+
+def _checked(term: Term, table: Table, rows: str | None = None) -> Query:
+    """Have DuckDB check an expression over `rows`, or else a statement, so that it will run."""
     if term.type in types.INTERVALS:
         raise BindError("The result is an interval. Use datediff or timestampdiff to get a number.")
     query = Query(term.sql, term.type, tuple(table.used))
     box = sandbox.for_this_thread()
     box.register(SOURCE, pa.schema(map(table.schema.field, query.columns)), [])
     try:
-        box.query(f"DESCRIBE {statement(term.sql)}")
+        box.query(f"DESCRIBE SELECT {term.sql} FROM {rows}" if rows else f"DESCRIBE {term.sql}")
     except sandbox.EvaluationError as error:
         raise BindError(f"The SQL cannot be run. {error}") from None
     finally:

@@ -40,6 +40,7 @@ class Selects:
     names: frozenset[str]
     """What the user may call the source, in lower case."""
     clock: Clock
+    growth: int
     named: Mapping[str, Relation]
 
     def single_column(self, node: exp.Expr) -> Term:
@@ -67,7 +68,7 @@ class Selects:
 
     def _select(self, node: exp.Select) -> Relation:
         table, origin = self._from(node.args.get("from_"))
-        per_row = Compiler(table, self.clock, subquery=self.single_column)
+        per_row = Compiler(table, self.clock, self.growth, subquery=self.single_column)
         per_group = replace(per_row, rows=table)
         results = [pair for item in node.expressions for pair in _results(item, table, per_group)]
         if not results:

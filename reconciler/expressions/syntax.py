@@ -34,6 +34,7 @@ _TYPE_WORDS = re.compile(
 _SHORT_UNIT = re.compile(r"\binterval [-+ ]*\d+ *[a-z]{1,2}\b", re.IGNORECASE)
 _POSTFIXES = (TokenType.ISNULL, TokenType.NOTNULL)
 _SIZED_TYPES = (TokenType.DECIMAL, TokenType.VARCHAR)
+_DEFAULT_DECIMAL = (10, 0)
 _TYPES = {
     exp.DType.BOOLEAN: types.BOOLEAN,
     exp.DType.TINYINT: types.TINYINT,
@@ -130,10 +131,10 @@ def data_type(node: exp.Expr) -> pa.DataType:
     parameters = node.expressions
     if node.this in _TYPES:
         return _TYPES[node.this]
-    if node.this == exp.DType.DECIMAL and all(part.name.isdigit() for part in parameters):
-        precision, scale, *_ = [*(int(part.name) for part in parameters), 0] * 2
-        precision = precision if parameters else 10
-        if max(scale, 1) <= precision <= types.MAX_PRECISION:
+    if node.this == exp.DType.DECIMAL and all(part.name.isdecimal() for part in parameters):
+        given = [int(part.name) for part in parameters]
+        precision, scale, *surplus = *given, *_DEFAULT_DECIMAL[len(given) :]
+        if not surplus and max(scale, 1) <= precision <= types.MAX_PRECISION:
             return pa.decimal128(precision, scale)
     if node.this == exp.DType.ARRAY and len(parameters) == 1:
         return pa.list_(data_type(parameters[0]))

@@ -203,6 +203,7 @@ def test_sql_within_the_limits_runs(sql, values):
         (nested("nullif(@, 1)", 24), "too complex"),
         (nested("decimal(1, @)", 24), "not valid"),
         ("lpad(s, 2000000000)", "at most 10,000"),
+        ("CAST(n AS decimal(5, 2, 1))", "not supported"),
     ],
     ids=lambda value: value[:20],
 )
@@ -227,6 +228,46 @@ def test_a_string_cannot_grow_without_bound(step):
     assert evaluate(f"length({twice})")[1] == 40_000
     with pytest.raises(EvaluationError, match="at most 1,000,000 bytes"):
         evaluate(step.replace("@", twice))
+
+
+PADDED = f"replace(lpad('', 4000, 'a'), 'a', '{'a' * 50}')"  # 200,000 bytes
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        f"concat(@, {PADDED})",
+        f"(@ || {PADDED})",
+        f"CONCAT_WS('', @, {PADDED})",
+        f"replace(@, 'b', concat('b', {PADDED}))",
+    ],
+    ids=["concat", "pipes", "concat_ws", "replace"],
+)
+def test_nested_calls_share_the_limit_on_growth(step):
+    def nested(levels):
+        return step.replace("@", nested(levels - 1)) if levels else "s"
+
+    assert evaluate(f"length({nested(2)})")[1] == 400_001
+    with pytest.raises(EvaluationError, match="at most 1,000,000 bytes"):
+        evaluate(f"length({nested(6)})")
+
+
+def test_the_steps_of_a_select_share_the_limit_on_growth():
+    def longest(steps):
+        first = f"WITH t0 AS (SELECT s, {PADDED} AS more FROM {{{{table}}}})"
+        rest = "".join(f", t{n + 1} AS (SELECT s || more s, more FROM t{n})" for n in range(steps))
+        sql = f"{first}{rest} SELECT max(length(s)) FROM t{steps}"
+        with sandbox.connect() as box:
+            box.register(queries.SOURCE, ROWS.schema, [ROWS])
+            return box.query(queries.bind_select(sql, ROWS.schema, "UTC").sql)[0][0].as_py()
+
+    assert longest(2) == 400_006
+    with pytest.raises(EvaluationError, match="at most 1,000,000 bytes"):
+        longest(6)
+
+
+def test_calls_side_by_side_do_not_share_the_limit_on_growth():
+    assert evaluate(" + ".join([f"length(s || {PADDED})"] * 6))[1] == 1_200_006
 
 
 def test_a_long_string_may_be_edited_but_not_doubled():

@@ -23,6 +23,8 @@ class Call:
     clock: Clock
     distinct: bool = False
     ranks: Ranks | None = None
+    growth: int = 0
+    """How many bytes it may add to a string."""
 
     def take(self, *kinds: pa.DataType | None, defaults: tuple[Term, ...] = ()) -> list[Term]:
         """The arguments in the given types. `defaults` stand in for the last ones."""

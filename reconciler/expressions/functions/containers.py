@@ -132,9 +132,8 @@ def _array_join(call: Call) -> Term:
     array, separator = call.take(ANY, STRING)
     if _array(call, array) != STRING:
         raise call.mismatch(array)
-    return fill(
-        "CASE WHEN {0} IS NOT NULL THEN {1} END", STRING, array, text.join(array, separator)
-    )
+    joined = text.join(call, array, separator)
+    return fill("CASE WHEN {0} IS NOT NULL THEN {1} END", STRING, array, joined)
 
 
 def _map_side(call: Call) -> Term:

@@ -5,9 +5,10 @@ from functools import cache
 
 import pyarrow as pa
 
-from reconciler.expressions import patterns, types
+from reconciler.expressions import patterns
 from reconciler.expressions.casts import cast
 from reconciler.expressions.functions.calls import ANY, Call, Function, fill, formula
+from reconciler.expressions.growth import MOST_ADDED_BYTES
 from reconciler.expressions.quoting import literal
 from reconciler.expressions.sandbox import failure
 from reconciler.expressions.terms import Term, constant, reusing
@@ -17,8 +18,11 @@ from reconciler.model.errors import BindError
 STRINGS = pa.list_(STRING)
 _SPACE, _EMPTY = constant(" ", STRING), constant("", STRING)
 _LONGEST_PADDING = 10_000
-_MOST_ADDED_BYTES = 1_000_000
-_TOO_LONG = failure(f"A function may add at most {_MOST_ADDED_BYTES:,} bytes to a string.")
+_TOO_LONG = failure(
+    f"An expression may add at most {MOST_ADDED_BYTES:,} bytes to a string. "
+    "Nested calls get equal shares of that."
+)
+_NO_PART_ZERO = failure("split_part() counts from 1, not 0.")
 # Java lowers a dotted I to two characters, and a sigma by its place in the word.
 _LOWER = (
     "CASE WHEN contains({0}, 'İ') OR contains({0}, 'Σ') THEN lower(regexp_replace("
@@ -64,12 +68,12 @@ def _concat(call: Call) -> Term:
     sizes = [f"strlen({{{position}}})" for position, part in enumerate(parts) if part.value is None]
     if len(sizes) < 2:
         return fill(joined, STRING, *parts)
-    return _growing(joined, f"{' + '.join(sizes)} - greatest({', '.join(sizes)})", *parts)
+    return _growing(call, joined, f"{' + '.join(sizes)} - greatest({', '.join(sizes)})", *parts)
 
 
-def _growing(template: str, added_bytes: str, *arguments: Term) -> Term:
-    """Nested calls multiply a string's size, so each is measured before it is made."""
-    guarded = f"CASE WHEN {added_bytes} > {_MOST_ADDED_BYTES} THEN {_TOO_LONG} ELSE {template} END"
+def _growing(call: Call, template: str, added_bytes: str, *arguments: Term) -> Term:
+    """A function that calls this is listed in `growth`, which counts such calls."""
+    guarded = f"CASE WHEN {added_bytes} > {call.growth} THEN {_TOO_LONG} ELSE {template} END"
     return fill(guarded, STRING, *arguments)
 
 
@@ -79,7 +83,7 @@ def _replace(call: Call) -> Term:
     if isinstance(new.value, str) and len(new.value) <= len(str(old.value or "")):
         return fill(template, STRING, text, old, new)
     matches = "(strlen({0}) - strlen(replace({0}, {1}, ''))) // greatest(strlen({1}), 1)"
-    return _growing(template, f"{matches} * (strlen({{2}}) - strlen({{1}}))", text, old, new)
+    return _growing(call, template, f"{matches} * (strlen({{2}}) - strlen({{1}}))", text, old, new)
 
 
 def _concat_ws(call: Call) -> Term:
@@ -91,17 +95,17 @@ def _concat_ws(call: Call) -> Term:
         for term in parts
     )
     joined = Term(f"list_concat({', '.join(lists)})", STRINGS)
-    return join(joined, call.convert(separator, STRING))
+    return join(call, joined, call.convert(separator, STRING))
 
 
-def join(strings: Term, separator: Term) -> Term:
+def join(call: Call, strings: Term, separator: Term) -> Term:
     """NULL elements are left out."""
     # DuckDB's own separator must be a constant, so each element brings one and the first is cut.
     joined = "list_aggregate(list_transform({0}, lambda __s: {1} || __s), 'string_agg', '')"
     template = f"substring(coalesce({joined}, ''), length({{1}}) + 1)"
     sizes = "list_transform({0}, lambda __s: strlen(__s))"
     added = f"len({{0}}) * strlen({{1}}) + coalesce(list_sum({sizes}) - list_max({sizes}), 0)"
-    return _growing(template, added, strings, separator)
+    return _growing(call, template, added, strings, separator)
 
 
 def _substring(call: Call) -> Term:
@@ -213,10 +217,10 @@ def _regexp_replace(call: Call) -> Term:
     # A group is at most as long as its match. Short strings are spared the count of matches.
     size, copies = len(rewrite.encode()), max(str(new.value).count("$") - 1, 0)
     added = (
-        f"CASE WHEN strlen({{0}}) * {size} > {_MOST_ADDED_BYTES} THEN "
+        f"CASE WHEN strlen({{0}}) * {size} > {call.growth} THEN "
         f"len(regexp_extract_all({{0}}, {regex})) * {size} + strlen({{0}}) * {copies} END"
     )
-    return _growing(template, added, text)
+    return _growing(call, template, added, text)
 
 
 def _split(call: Call) -> Term:
@@ -233,10 +237,8 @@ def _get_json_object(call: Call) -> Term:
     if not re.fullmatch(r"\$(\.[\w -]+|\[\d+\])+", steps):
         raise BindError("get_json_object() takes a path of names and indexes, such as '$.a[0].b'.")
     quoted = re.sub(r"\.([\w -]+)", r'."\1"', steps)
-    return Term(f"TRY(json_extract_string({text.sql}, {literal(quoted)}))", types.STRING)
+    return Term(f"TRY(json_extract_string({text.sql}, {literal(quoted)}))", STRING)
 
-
-_NO_PART_ZERO = failure("split_part() counts from 1, not 0.")
 
 FUNCTIONS: dict[str, Function] = {
     "ascii": formula("ascii({0})", INT, STRING),
