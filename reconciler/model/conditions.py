@@ -30,14 +30,15 @@ _COMPARISONS: dict[str, Callable[[Fraction, Fraction], bool]] = {
 }
 _SPELLINGS = {"==": "=", "<>": "!=", "≠": "!=", "≤": "<=", "≥": ">="}
 _COMPARISON = re.compile(r"(==|<>|[<>!]=|[<>=≠≤≥])?(.*)")
-_RANGE = re.compile(r"(not )?between (.+) and (.+)")
-_NUMBER = re.compile(r"([-+]?(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?) ?(.*)", re.ASCII)
+_RANGE = re.compile(r"(not )?between (.+) and (.+)", re.IGNORECASE)
+_NUMBER = re.compile(r"([-+]?(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?) ?(.*)", re.ASCII)
 _BYTES = {"b": 1, "byte": 1, "bytes": 1} | {
     f"{prefix}{suffix}": base**power
     for power, prefix in enumerate("kmgtp", start=1)
     for suffix, base in (("b", 1000), ("ib", 1024))
 }
 _EXAMPLES = "Write it like '> 0', '<= 5%', '< 2 hours' or 'between 1 and 9'."
+_KINDS_OF_LIMIT = "A limit is a number in digits (25000), 5%, a size (10 MB) or a duration."
 
 
 class Unit(Enum):
@@ -55,7 +56,7 @@ class Limit:
 
     @classmethod
     def parse(cls, text: str) -> "Limit":
-        text = text.strip().lower()
+        text = text.strip()
         match = _NUMBER.fullmatch(text)
         if not match:
             raise ValueError(f"'{text}' is not a number. {_EXAMPLES}")
@@ -63,7 +64,7 @@ class Limit:
             raise ValueError(
                 f"The comma in '{text}' could mark thousands or decimals. Write 1000 or 1.5."
             )
-        number, suffix = Fraction(Decimal(match[1])), match[2]
+        number, suffix = Fraction(Decimal(match[1])), match[2].lower()
         digits = exact_text(number)
         if len(digits) > MAX_DIGITS:
             raise ValueError(f"'{text}' has more than {MAX_DIGITS} digits when it is written out.")
@@ -74,7 +75,10 @@ class Limit:
         if suffix in _BYTES:
             label = suffix.upper().replace("I", "i") if _BYTES[suffix] > 1 else "B"
             return cls(number * _BYTES[suffix], Unit.BYTES, f"{digits} {label}")
-        span = parse_duration(text) if number else timedelta(0)
+        try:
+            span = parse_duration(text)
+        except ValueError as error:
+            raise ValueError(f"{error} {_KINDS_OF_LIMIT}") from None
         seconds = Fraction(span // timedelta(microseconds=1), 1_000_000)
         return cls(seconds, Unit.SECONDS, format_duration(span))
 
@@ -92,12 +96,12 @@ class Condition:
 
     @classmethod
     def parse(cls, text: str) -> "Condition":
-        text = " ".join(text.lower().split())
+        text = " ".join(text.split())
         if len(text) > MAX_LENGTH:
             raise ValueError(f"A condition has at most {MAX_LENGTH} characters.")
         if match := _RANGE.fullmatch(text):
             low, high = Limit.parse(match[2]), Limit.parse(match[3])
-            if low.unit is not high.unit and low.amount != 0:
+            if low.unit is not high.unit and low.amount and high.amount:
                 raise ValueError(f"Give both ends of '{text}' the same unit.")
             if low.amount > high.amount:
                 raise ValueError(f"The lower end comes first: 'between {high} and {low}'.")
@@ -119,13 +123,15 @@ class Condition:
 
 def exact_text(value: Fraction) -> str:
     """Decimal digits if they end, else the fraction itself. `Fraction` reads both back."""
+    if value.denominator == 1:
+        return str(value)
     places = value.denominator.bit_length()
     scaled = value * 10**places
     if scaled.denominator != 1:
         return str(value)
     digits = str(abs(scaled.numerator)).rjust(places + 1, "0")
     sign = "-" if value < 0 else ""
-    return f"{sign}{digits[:-places]}.{digits[-places:]}".rstrip("0").rstrip(".")
+    return f"{sign}{digits[:-places]}.{digits[-places:]}".rstrip("0")
 
 
 def written_as_text(kind: type, parse: Callable[[str], object], *examples: str) -> tuple[Any, ...]:
