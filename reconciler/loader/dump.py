@@ -44,7 +44,7 @@ def to_yaml(data: Any) -> str:
 
 def monitor_fields(spec: MonitorSpec) -> dict[str, Any]:
     """The fields that differ from their defaults."""
-    fields = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    fields = spec.model_dump(mode="json", exclude_defaults=True)
     if spec.on_commit == (spec.schedule is None):
         fields.pop("on_commit", None)
     return fields

@@ -82,13 +82,9 @@ def fields_at(model: type[BaseModel], path: FieldPath) -> list[str]:
     models = [model]
     for step in path:
         if isinstance(step, str):
-            fields = [found for one in models if (found := _by_key(one).get(step))]
+            fields = [found for one in models if (found := one.model_fields.get(step))]
             models = [inner for found in fields for inner in _models_in(found.annotation)]
-    return list(dict.fromkeys(key for one in models for key in _by_key(one)))
-
-
-def _by_key(model: type[BaseModel]) -> dict[str, Any]:
-    return {field.alias or name: field for name, field in model.model_fields.items()}
+    return list(dict.fromkeys(key for one in models for key in one.model_fields))
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -25,7 +25,7 @@ class Spec(BaseModel):
 
     def canonical(self) -> dict[str, Any]:
         """JSON values that are equal for equal specs, and that validate back into this one."""
-        return self.model_dump(mode="json", by_alias=True)
+        return self.model_dump(mode="json")
 
 
 class LenientEnum(StrEnum):

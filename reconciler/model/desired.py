@@ -85,4 +85,4 @@ class Desired:
 
 def document_of(spec: MonitorSpec) -> str:
     # `moved_from` is an instruction, not a setting: taking it out afterwards changes nothing.
-    return spec.model_dump_json(by_alias=True, exclude={"moved_from"})
+    return spec.model_dump_json(exclude={"moved_from"})

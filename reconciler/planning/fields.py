@@ -39,7 +39,7 @@ class _Views:
     @classmethod
     def of(cls, spec: Spec) -> "_Views":
         exact = spec.canonical()
-        brief = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        brief = spec.model_dump(mode="json", exclude_defaults=True)
         if not isinstance(spec, MonitorSpec):
             masked = shown(spec)
             return cls(exact, masked, {key: masked[key] for key in brief})
@@ -60,11 +60,16 @@ class _Views:
 
 
 def _differing(old: Any, new: Any, path: Path = ()) -> Iterator[Path]:
-    if isinstance(old, dict) and isinstance(new, dict):
+    if isinstance(old, dict) and isinstance(new, dict) and not _differ_in_a_null(old, new):
         for key in old | new:
             yield from _differing(old.get(key), new.get(key), (*path, key))
     elif old != new:
         yield path
+
+
+def _differ_in_a_null(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    """A key without a value, such as a required column of any type, shows only in its mapping."""
+    return any(old.get(key) is new.get(key) for key in old.keys() ^ new.keys())
 
 
 def _given(brief: dict[str, Any]) -> Iterator[Path]:

@@ -10,7 +10,7 @@ from sqlalchemy import event
 from sqlalchemy.engine import Engine
 
 from reconciler.model.problems import SpecError
-from tests.plans.specs import RULE, actions, applied, messages, snapshot, write
+from tests.plans.specs import RULE, actions, applied, fields, messages, snapshot, stored, write
 from tests.project import COMMAND
 
 SPEC = """rule_sets:
@@ -48,6 +48,18 @@ def test_every_rule_that_does_not_bind_is_an_error_with_its_place(project):
     found = {problem.line: problem.message for problem in raised.value.problems}
     assert found.keys() == expected.keys()
     assert all(words in found[line] for line, words in expected.items()), found
+
+
+def test_a_required_column_of_any_type_can_be_added_and_removed(project):
+    def requiring(*columns):
+        return {"a": snapshot("a", rules=[{"metric": "schema", "required": columns}])}
+
+    one, two = {"id": None}, {"id": None, "amount": None}
+    applied(project, monitors=requiring(*one))
+    for old, new in ((one, two), (two, one)):
+        (change,) = applied(project, monitors=requiring(*new)).changes
+        assert fields(change) == {"rules[schema].required": (old, new)}
+        assert stored(project)["a"].spec.rules[0].required == new
 
 
 def test_taking_away_the_granularity_of_a_rule_is_an_error(project):
