@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from reconciler.loader import bundles, files
-from reconciler.loader.merging import overlay, overlay_monitor
+from reconciler.loader.merging import displaced_profiles, overlay, overlay_monitor
 from reconciler.loader.parsing import parse
 from reconciler.model.errors import did_you_mean
 from reconciler.model.monitor import MonitorSpec
@@ -75,7 +75,10 @@ class Declarations:
         return asked or next(iter(self.default_targets or only), None)
 
     def apply_target(self, target: str) -> None:
-        for section, overrides in self.targets.get(target, {}).items():
+        layer = self.targets[target]
+        for kind in displaced_profiles({name: it.value for name, it in layer["defaults"].items()}):
+            self.sections["defaults"].pop(kind, None)
+        for section, overrides in layer.items():
             for name, top in overrides.items():
                 base = self.sections[section].get(name)
                 self.sections[section][name] = _override(section, base, top) if base else top

@@ -1,5 +1,6 @@
 """Lays one mapping over another: a target over what it overrides, a monitor over the defaults."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from reconciler.model.monitor import PROFILE_KINDS
@@ -19,11 +20,17 @@ def overlay(base: Any, top: Any, levels: int = -1) -> Any:
 def overlay_monitor(base: Any, top: Any) -> Any:
     """Merges the fields of fields, so notifications go event by event. Top chooses the profile."""
     merged = overlay(base, top, levels=2)
-    if merged is not top and any(top.get(kind) is not None for kind in PROFILE_KINDS):
-        for kind in PROFILE_KINDS:
-            if kind not in top:
-                merged.pop(kind, None)
+    if merged is not top:
+        for kind in displaced_profiles(top):
+            merged.pop(kind, None)
     return merged
+
+
+def displaced_profiles(fields: Mapping[str, Any]) -> list[str]:
+    """The other kinds of profile, if the fields choose one."""
+    if all(fields.get(kind) is None for kind in PROFILE_KINDS):
+        return []
+    return [kind for kind in PROFILE_KINDS if kind not in fields]
 
 
 def joined(key: str, *mappings: PlacedDict) -> PlacedList:

@@ -26,6 +26,17 @@ def test_a_target_overrides_single_fields(tmp_path):
     assert (dev.time_series.timestamp_col, dev.time_series.lookback.days) == ("at", 1)
 
 
+def test_a_targets_defaults_choose_the_kind_of_profile(tmp_path):
+    text = """
+        defaults: {time_series: {timestamp_col: at, granularities: 1 day}}
+        monitors: {a: {table_name: t}}
+        targets: {dev: {defaults: {snapshot: {}}}, prod: {defaults: {owner: me}}}
+    """
+    dev, prod = (valid(tmp_path, text, target).monitors["a"] for target in ("dev", "prod"))
+    assert (bool(dev.snapshot), bool(dev.time_series)) == (True, False)
+    assert (bool(prod.snapshot), bool(prod.time_series)) == (False, True)
+
+
 def test_an_option_beats_the_environment_which_beats_the_target(tmp_path, monkeypatch):
     def table(**variables):
         return valid(tmp_path, ENVIRONMENTS, "dev", **variables).monitors["orders"].table_name
