@@ -19,7 +19,7 @@ class Allowance:
         """A list or mapping costs one for each entry, and text one for each 64 characters."""
         if isinstance(value, str):
             self._left -= len(value) // CHARACTERS_A_VALUE
-        elif isinstance(value, list | dict):
+        elif isinstance(value, (dict, list, tuple)):
             self._left -= len(value)
         if self._left < 0:
             message = (

@@ -175,7 +175,7 @@ class _Assembly:
             if rule_set := self._rule_sets.look_up(draft, at, name):
                 shared += rule_set.rules
                 sets.append(self._rule_sets.origins[name])
-        self._allowance.spend(shared, draft.origin)
+                self._allowance.spend(rule_set.rules, draft.origin)
         if not all(isinstance(name, str) and name for name in joined("rule_sets", draft.value)):
             draft.refuse("Expected the names of rule sets.", ("rule_sets",))
         draft.value.pop("rule_sets", None)
@@ -216,7 +216,9 @@ class _Assembly:
         addresses = {}
         for name, spec in list(specs.items()):
             try:
-                addresses[name] = resolve_monitor(spec, self._catalogs.specs)
+                resolved = resolve_monitor(spec, self._catalogs.specs)
+                resolved.check_output(specs_dir)
+                addresses[name] = resolved
             except BindError as error:
                 self._problems.append(origins[name].problem(str(error), error.field))
                 del specs[name]

@@ -40,6 +40,13 @@ class MonitorAddresses:
     """The folder of the metric tables. None stands for `<home>/metrics/<monitor>`."""
     prefix: str
 
+    def check_output(self, specs_dir: str | Path) -> None:
+        """Raises BindError if the output is inside the table, however the two are spelt."""
+        output, table = self.output, self.table
+        if output and paths.is_within(output.absolute(specs_dir), table.absolute(specs_dir)):
+            message = "This is inside the monitored table, where a VACUUM would delete the metrics."
+            raise BindError(message, ("output_schema_name",))
+
 
 def resolve_monitor(spec: MonitorSpec, catalogs: Catalogs) -> MonitorAddresses:
     """Raises BindError with the field whose name leads nowhere."""
@@ -53,9 +60,6 @@ def resolve_monitor(spec: MonitorSpec, catalogs: Catalogs) -> MonitorAddresses:
     table = resolve(resolve_table, "table_name")
     baseline = resolve(resolve_table, "baseline_table_name") if spec.baseline_table_name else None
     output = resolve(resolve_schema, "output_schema_name") if spec.output_schema_name else None
-    if output and f"{output.path}/".startswith(f"{table.path}/"):
-        message = "This is inside the monitored table, where a VACUUM would delete the metrics."
-        raise BindError(message, ("output_schema_name",))
     return MonitorAddresses(table, baseline, output, spec.output_prefix or table.name)
 
 
@@ -114,6 +118,6 @@ def _direct(text: str, catalogs: Catalogs) -> Address:
     around = {
         catalog.location: key
         for key, catalog in catalogs.items()
-        if catalog.location and f"{path}/".startswith(f"{catalog.location}/")
+        if catalog.location and paths.is_within(path, catalog.location)
     }
     return Address(path, posixpath.basename(path), around[max(around)] if around else None)

@@ -44,6 +44,11 @@ def is_uri(path: str) -> bool:
     return "://" in path
 
 
+def is_within(path: str, folder: str) -> bool:
+    """Whether a normalised path is the folder, or beneath it."""
+    return f"{path}/".startswith(f"{folder}/")
+
+
 def join(path: str, *names: str) -> str:
     return posixpath.join(*(() if path == "." else (path,)), *names)
 
@@ -52,7 +57,7 @@ def absolute(path: str, directory: str | Path) -> str:
     """Where a normalised path leads from a directory, without following symbolic links."""
     if is_uri(path):
         return path
-    return os.path.normpath(Path(directory).absolute() / os.path.expanduser(path))  # noqa: PTH111
+    return os.path.abspath(os.path.join(directory, os.path.expanduser(path)))  # noqa: PTH100, PTH111, PTH118
 
 
 def _local_path(rest: str, has_host: bool) -> str:

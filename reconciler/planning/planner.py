@@ -15,8 +15,9 @@ from reconciler.model.notifications import ChannelSpec, SpecNotifications
 from reconciler.model.problems import FieldPath, Problem, Severity, format_field
 from reconciler.planning import folders
 from reconciler.planning.fields import differences
+from reconciler.planning.placement import Placement
 from reconciler.planning.plan import Action, Change
-from reconciler.planning.steps import Placement, Step, alteration, creation
+from reconciler.planning.steps import Step, alteration, creation
 from reconciler.planning.stored import Manager, Stored, StoredMonitor
 
 S = TypeVar("S", bound=Spec)
@@ -96,7 +97,7 @@ class Outcome:
         self.objections.append(Objection(problem, tuple(suspects), passing))
 
     def placement(self, monitor: StoredMonitor) -> Placement:
-        """Of an unchanged monitor. The desired spec is parsed already, and so is preferred."""
+        """With its desired spec, which is parsed already, or else with the stored one."""
         spec = self.request.desired.monitors.get(monitor.name) or monitor.spec
         return Placement(spec, self.catalogs, monitor.folder)
 
@@ -193,10 +194,11 @@ def _alter(
 
 def _resolves(outcome: Outcome, name: str, placement: Placement) -> bool:
     try:
-        return bool(placement.addresses)
+        placement.addresses.check_output(outcome.request.specs_dir)
     except BindError as error:
         outcome.object_to(name, str(error), error.field)
         return False
+    return True
 
 
 def _moves(outcome: Outcome) -> dict[str, str]:
@@ -221,17 +223,14 @@ def _moves(outcome: Outcome) -> dict[str, str]:
 
 def _stays(outcome: Outcome, name: str) -> bool:
     """Whether a stored monitor is still declared under its name, on its table."""
-    spec, monitor = (
-        outcome.request.desired.monitors.get(name),
-        outcome.request.stored.monitors[name],
-    )
-    if spec is None:
+    if name not in outcome.request.desired.monitors:
         return False
+    monitor = outcome.request.stored.monitors[name]
+    stored = Placement(monitor.spec, outcome.catalogs, monitor.folder)
     try:
-        tables = {Placement(each, outcome.catalogs, "").table for each in (spec, monitor.spec)}
+        return outcome.placement(monitor).table == stored.table
     except BindError:
         return False
-    return len(tables) == 1
 
 
 def _merged(

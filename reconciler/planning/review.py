@@ -6,8 +6,8 @@ from reconciler.model import collisions
 from reconciler.model.errors import did_you_mean
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.problems import FieldPath, Problem, Severity
+from reconciler.planning.placement import Placement
 from reconciler.planning.planner import Objection, Outcome
-from reconciler.planning.steps import Placement
 from reconciler.planning.stored import Manager, StoredMonitor
 
 # Deleting up to this many monitors is routine, unless they are all that there is.
@@ -42,7 +42,7 @@ def warnings(outcome: Outcome) -> Iterator[Problem]:
         return outcome.request.problem(("monitor", name), message, field, Severity.WARNING)
 
     vacated = {
-        Placement(monitor.spec, outcome.request.stored.catalogs, "").table: monitor.name
+        Placement(monitor.spec, outcome.request.stored.catalogs, monitor.folder).table: monitor.name
         for monitor in outcome.deleted
     }
     for step in outcome.steps:

@@ -138,6 +138,13 @@ def test_the_state_remembers_its_target_and_refuses_another(project):
         again(project, target="prod").apply()
 
 
+def test_an_output_inside_the_table_is_refused_however_it_is_spelt(project):
+    inside = str(project.specs.parent / "lake" / "a" / "metrics")
+    write(project, monitors={"a": snapshot("a", output_schema_name=inside)})
+    with pytest.raises(SpecError, match="output_schema_name: This is inside the monitored table"):
+        project.api.plan()
+
+
 def test_postgres_requires_an_output(project, postgres_url):
     write(project, monitors=many(1))
     with again(project, state=postgres_url) as api, pytest.raises(SpecError) as raised:
