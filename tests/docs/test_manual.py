@@ -103,6 +103,14 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), link
 
 
+def test_the_architecture_page_names_files_that_exist():
+    files = re.findall(r"`([\w/]+\.py)`", prose(DOCS / "architecture.md"))
+    assert files
+    assert [
+        f for f in files if not ((ROOT / "reconciler" / f).exists() or (ROOT / f).exists())
+    ] == []
+
+
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
