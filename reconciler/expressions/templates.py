@@ -5,9 +5,10 @@ from collections.abc import Mapping
 
 from reconciler.model.errors import BindError, did_you_mean
 
-_VARIABLE = re.compile(r"\{\{-?\s*(.*?)\s*-?\}\}", re.DOTALL)
+_VARIABLE = re.compile(r"\{\{([^{}]*)\}\}")
 _QUOTED_OR_VARIABLE = re.compile(
-    r"""`[^`]*`|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|--[^\n]*|/\*.*?\*/|\{\{.*?\}\}|\{[%#]""",
+    r"""`[^`]*`|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\\."""
+    r"|--[^\n]*|/\*.*?(?:\*/|\Z)|\{\{[^{}]*\}\}|\{[%#]",
     re.DOTALL,
 )
 
@@ -16,11 +17,12 @@ def render(template: str, variables: Mapping[str, str]) -> str:
     """A name stays one name whatever it holds, with or without the author's own backticks."""
 
     def value(match: re.Match[str]) -> str:
-        if match[1] not in variables:
-            known = ", ".join(f"{{{{{name}}}}}" for name in variables) or "none"
-            hint = did_you_mean(match[1], variables) or f" It can use: {known}."
+        name = match[1].strip("-").strip()  # Jinja's {{- and -}} only trim spaces.
+        if name not in variables:
+            known = ", ".join(f"{{{{{each}}}}}" for each in variables) or "none"
+            hint = did_you_mean(name, variables) or f" It can use: {known}."
             raise BindError(f"{match[0]} is not a variable of this metric.{hint}")
-        return variables[match[1]]
+        return variables[name]
 
     def rewrite(span: re.Match[str]) -> str:
         text = span[0]

@@ -23,7 +23,7 @@ _SPELLINGS = {
 _UNITS = {word: unit for unit, short in _SPELLINGS.items() for word in (unit, f"{unit}s", *short)}
 _SECONDS = {"second": 1, "minute": 60, "hour": 3_600, "day": 86_400, "week": 604_800}
 _TERM = r"([0-9]{1,12}(?:\.[0-9]{1,9})?)\s*([A-Za-z]+)"
-_TERMS = re.compile(rf"{_TERM}(?:(?:\s*,\s*|\s+and\s+|\s*){_TERM})*")
+_TERMS = re.compile(rf"{_TERM}(?:(?:\s*,\s*|\s+(?i:and)\s+|\s*){_TERM})*")
 
 
 def unit_of(word: str) -> str:

@@ -30,7 +30,8 @@ MAX_SLICING_EXPRS = 50
 PROFILE_KINDS = ("snapshot", "time_series", "inference_log")
 
 _METRIC_FIELDS = {*PROFILE_KINDS, "timezone", "columns", "slicing_exprs", "custom_metrics"}
-_QUOTED = re.compile(r"""(['"`])(?:\\.|(?!\1)[^\\])*+\1""")
+# An escape is skipped outside quotes too, or each of many would start a search to the end.
+_QUOTED = re.compile(r"""\\['"`\\]|(['"`])(?:\\.|(?!\1)[^\\])*+\1""")
 
 
 def _unless_built(value: object, validate: Callable[[object], RuleSpec]) -> RuleSpec:

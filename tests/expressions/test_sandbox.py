@@ -151,6 +151,17 @@ def test_a_template_runs_no_code(template):
         templates.render(template, {"input_column": "n"})
 
 
+def test_a_long_template_with_something_left_open_takes_little_processor_time():
+    program = r"""
+import resource
+from reconciler.expressions.templates import render
+resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
+for text in ("`{{" + " " * 99_000 + "`", "{" * 99_000, "/* " * 33_000, "\\'" * 49_000):
+    assert render(text, {}) == text
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 @pytest.mark.parametrize("name", ["comment", "desc", "show", "set", "number", "date", "end", "all"])
 def test_a_column_may_be_named_like_a_keyword(name):
     assert evaluate(f"{name} > 1 AND {name} + 1 < 4", pa.record_batch({name: [1, 2]})) == [

@@ -65,6 +65,14 @@ def test_specs_past_a_limit_get_one_short_refusal(tmp_path, case):
     assert total == "The specs have 1 error."
 
 
+def test_a_long_expression_with_a_quote_left_open_is_read_within_the_cap(tmp_path):
+    unclosed = "\\'" * 49_000
+    write(tmp_path, {"a.yaml": monitors(1, f"slicing_exprs: [({unclosed}, b]")})
+    command = [COMMAND, "validate", "--specs", tmp_path]
+    outcome = subprocess.run(command, capture_output=True, text=True, preexec_fn=cap)
+    assert "lacks a ')'" in outcome.stderr
+
+
 def test_files_within_their_limits_count_together(tmp_path, monkeypatch):
     monkeypatch.setattr("reconciler.loader.allowance.MAX_VALUES_IN_ALL", 2_000)
     texts = {

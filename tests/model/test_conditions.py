@@ -7,7 +7,7 @@ from reconciler.model.conditions import Condition
     ("text", "canonical"),
     [
         ("< 0h30m", "< 30 minutes"),
-        ("< 0 days 2 HOURS", "< 2 hours"),
+        ("< 0 days AND 2 HOURS", "< 2 hours"),
         ("> 0 seconds", "> 0 seconds"),
         ("NOT Between 1E3 AND 2e3", "not between 1000 and 2000"),
         ("between -5% and 0", "between -5% and 0"),
