@@ -69,10 +69,10 @@ class _Assembly:
         # Monitors repeat each other's rules, and rules are most of the work.
         self._known_rules: dict[str, RuleSpec] = {}
         self._defaults = as_one("defaults", declarations.sections["defaults"])
-        self._catalogs = self._build("catalog", self._catalog)
-        self._channels = self._build("channel", self._channel)
-        self._rule_sets = self._build("rule set", self._rule_set)
-        self._monitors = self._build("monitor", self._monitor)
+        self._catalogs = self._build("catalogs", "catalog", self._catalog)
+        self._channels = self._build("channels", "channel", self._channel)
+        self._rule_sets = self._build("rule_sets", "rule set", self._rule_set)
+        self._monitors = self._build("monitors", "monitor", self._monitor)
 
     def desired(self, specs_dir: Path, target: str | None) -> Desired:
         self._drop_colliding(specs_dir)
@@ -95,9 +95,9 @@ class _Assembly:
             broken_files=frozenset(self._declarations.broken_files),
         )
 
-    def _build(self, label: str, build: Callable[[Draft], T | None]) -> Group[T]:
+    def _build(self, section: str, label: str, build: Callable[[Draft], T | None]) -> Group[T]:
         group = Group[T](label)
-        declared = self._declarations.sections[f"{label.replace(' ', '_')}s"]
+        declared = self._declarations.sections[section]
         folded: dict[str, str] = {}
         for name in sorted(declared):
             draft = Draft(declared[name], self._problems)
@@ -133,7 +133,7 @@ class _Assembly:
         draft.fill(self._variables)
         self._check_rule_references(draft)
         rule_set = draft.validate(_RuleSet)
-        _warn_about_partitions(draft, rule_set.rules if rule_set else ())
+        _warn_about_rules(draft, rule_set.rules if rule_set else ())
         return rule_set
 
     def _monitor(self, draft: Draft) -> MonitorSpec | None:
@@ -168,29 +168,32 @@ class _Assembly:
 
     def _validate_with_rule_sets(self, draft: Draft) -> MonitorSpec | None:
         """Rules from sets follow the monitor's own, whose positions so stay as written."""
-        shared: list[RuleSpec] = []
-        sets: list[Origin] = []
+        sets, is_whole = self._take_rule_sets(draft)
+        shared = [rule for name in sets for rule in self._rule_sets.specs[name].rules]
+        written = [(repr(rule), rule) for rule in joined("rules", draft.value)]
+        own = [self._known_rules.get(text, rule) for text, rule in written]
+        spec = draft.validate(MonitorSpec, rules=[*own, *shared], is_whole=is_whole)
+        if spec:
+            self._known_rules.update(zip((text for text, _ in written), spec.rules, strict=False))
+            _warn_about_rules(draft, spec.rules[: len(own)])
+        if sets:
+            # So that a plan can name the file and line of a shared rule that does not bind.
+            origins = (self._rule_sets.origins[name] for name in sets)
+            rules = joined("rules", draft.value, *(origin.value for origin in origins))
+            draft.value.put("rules", rules, draft.value.places["rule_sets"])
+        return spec
+
+    def _take_rule_sets(self, draft: Draft) -> tuple[list[str], bool]:
+        """Remove the field. Returns the sound sets that it named, and whether those are all."""
         named = {name: at for at, name in draft.texts("rule_sets")}
-        for name, at in named.items():
-            if rule_set := self._rule_sets.look_up(draft, at, name):
-                shared += rule_set.rules
-                sets.append(self._rule_sets.origins[name])
-                self._allowance.spend(rule_set.rules, draft.origin)
+        sound = [name for name, at in named.items() if self._rule_sets.look_up(draft, at, name)]
+        for name in sound:
+            draft.depend_on(self._rule_sets.origins[name])
+            self._allowance.spend(self._rule_sets.specs[name].rules, draft.origin)
         if not all(isinstance(name, str) and name for name in joined("rule_sets", draft.value)):
             draft.refuse("Expected the names of rule sets.", ("rule_sets",))
         draft.value.pop("rule_sets", None)
-        written = [(repr(rule), rule) for rule in joined("rules", draft.value)]
-        own = [self._known_rules.get(text, rule) for text, rule in written]
-        spec = draft.validate(MonitorSpec, rules=[*own, *shared], is_whole=len(sets) == len(named))
-        if spec:
-            self._known_rules.update(zip((text for text, _ in written), spec.rules, strict=False))
-            _warn_about_partitions(draft, spec.rules[: len(own)])
-        for origin in sets:
-            draft.depend_on(origin)
-        if sets:
-            rules = joined("rules", draft.value, *(origin.value for origin in sets))
-            draft.value.put("rules", rules, draft.value.places["rule_sets"])
-        return spec
+        return sound, len(sound) == len(named)
 
     def _check_rule_references(self, draft: Draft) -> None:
         self._check_channels(draft, "rules", "notify")
@@ -234,7 +237,7 @@ def _origins(kind: Kind, group: Group[T]) -> dict[Key, Origin]:
     return {(kind, name): group.origins[name] for name in group.specs}
 
 
-def _warn_about_partitions(draft: Draft, rules: tuple[RuleSpec, ...]) -> None:
+def _warn_about_rules(draft: Draft, rules: tuple[RuleSpec, ...]) -> None:
     for index, rule in enumerate(rules):
-        if rule.partition and (trap := rule.partition.midnight_trap()):
-            draft.warn(trap, ("rules", index, "partition"))
+        for field, message in rule.warnings():
+            draft.warn(message, ("rules", index, field))

@@ -9,8 +9,9 @@ from typing import Any
 from reconciler.loader import bundles
 from reconciler.loader.allowance import Allowance
 from reconciler.loader.declarations import Declarations
+from reconciler.loader.parsing import CHARACTERS_A_VALUE
 from reconciler.model.errors import did_you_mean
-from reconciler.model.origins import Origin, PlacedDict, PlacedList
+from reconciler.model.origins import Origin
 from reconciler.model.problems import FieldPath, Problem
 from reconciler.model.secrets import REFERENCE
 
@@ -78,17 +79,14 @@ class Variables:
                     raise
                 filled.failures[path] = str(error)
                 return value
-        if isinstance(value, PlacedDict):
-            mapping = value.copy()
-            for key, item in value.items():
-                mapping[key] = self._fill(item, (*path, key), chain, filled)
-            return mapping
-        if isinstance(value, PlacedList):
-            items = PlacedList()
-            for index, item in enumerate(value):
-                items.add(self._fill(item, (*path, index), chain, filled), value.places[index])
-            return items
-        return value
+        if value is None:
+            return None
+        twin = value.copy()
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            # Most values are short, plain text, which has nothing to fill in and costs nothing.
+            if not isinstance(item, str) or "${" in item or len(item) >= CHARACTERS_A_VALUE:
+                twin[step] = self._fill(item, (*path, step), chain, filled)
+        return twin
 
     def _fill_text(self, text: str, path: FieldPath, chain: tuple[str, ...], filled: Filled) -> Any:
         def as_text(match: re.Match[str]) -> str:

@@ -31,6 +31,12 @@ class PlacedList(list[Any]):
     def __init__(self) -> None:
         self.places: list[Place] = []
 
+    def copy(self) -> "PlacedList":
+        twin = PlacedList()
+        twin.extend(self)
+        twin.places = self.places.copy()
+        return twin
+
     def add(self, value: Any, place: Place) -> None:
         self.append(value)
         self.places.append(place)

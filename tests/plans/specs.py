@@ -2,7 +2,7 @@
 
 import json
 
-from reconciler.app.applying import read_stored
+from reconciler.app.drafting import read_stored
 from reconciler.model.monitor import MonitorSpec
 
 RULE = {"metric": "null_count", "column": "id"}

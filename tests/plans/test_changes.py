@@ -6,8 +6,7 @@ from dataclasses import replace
 import pytest
 
 from reconciler import Reconciler
-from reconciler.app.applying import read_stored
-from reconciler.app.drafting import draft, request_for
+from reconciler.app.drafting import draft, read_stored, request_for
 from reconciler.app.plans import load_desired
 from reconciler.model.problems import SpecError
 from tests.plans.specs import RULE, actions, applied, fields, messages, snapshot, stored, write
