@@ -129,7 +129,7 @@ def judge(
         judged.tried = [rule.name for rule in chosen if rule.scope != "window" or profiled]
         _judge_commits(run, occasion, judged, chosen)
         entries = table_scope.judge(occasion, of_scope(chosen, "table"))
-        muted = _bound_to_the_present(chosen) if is_check and occasion.is_backfill else ()
+        muted = _ignoring_backfills(chosen) if is_check and occasion.is_backfill else ()
         judged.add(entries, [entry for entry in entries if entry.result.rule not in muted])
         if (windowed := of_scope(monitor.spec.rules, "window")) and (profiled or not is_check):
             from reconciler.app.rules import window_scope
@@ -151,7 +151,7 @@ def table_opener(locator: Callable[[], Locator]) -> Callable[[str], Snapshot]:
     return cache(lambda name: open_snapshot(locator().table(name)))
 
 
-def _bound_to_the_present(rules: Sequence[RuleSpec]) -> set[str]:
+def _ignoring_backfills(rules: Sequence[RuleSpec]) -> set[str]:
     """They depend on the time but have one incident for all times, which no backfill moves."""
     return {
         rule.name

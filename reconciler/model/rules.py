@@ -24,6 +24,7 @@ _NULLS_MATTER_TO = ("invalid", "unmet", "duplicate", "not_a_key", "orphan")
 _SETTINGS = sorted({metric.setting for metric in METRICS.values() if metric.setting})
 _WINDOW_FIELDS = ("granularity", "slice", "model", "drift_type")
 _ROW_FIELDS = ("partition", "where", "group_by")
+_NO_FAULTS = Condition.parse("= 0")
 _JUDGEMENTS = ("expect", "thresholds", "change", "anomaly")
 
 
@@ -150,7 +151,7 @@ class RuleSpec(Spec):
     def expectation(self) -> Condition | None:
         if self.thresholds or self.change or self.anomaly:
             return None
-        return self.expect or Condition.parse("= 0")
+        return self.expect or _NO_FAULTS
 
     @property
     def has_dated_partition(self) -> bool:

@@ -88,9 +88,11 @@ def test_a_dry_run_takes_the_files_rules_and_leaves_no_trace(orders):
     orders.monitor(rule("row_count", expect="> 0"))
     orders.project.declare("orders", rules=[POSITIVE | {"scope": "new_rows", "quarantine": True}])
     assert orders.check(dry_run=True).blocked
-    assert (orders.alerts(), orders.history("positive")) == ([], [])
+    assert orders.alerts() == []
     assert not (orders.project.home / "metrics").exists()
     assert not orders.check().blocked
+    orders.monitor(POSITIVE)
+    assert orders.history("positive") == []
 
 
 def test_a_failure_names_its_slices_and_its_commit(orders):
@@ -206,9 +208,9 @@ def test_too_many_groups_are_refused_before_any_is_measured(orders, monkeypatch)
     orders.write({"id": range(10_001)})
     measured, take = set(), scans._take
 
-    def watched(measure, frame, group, partial):
-        measured.add(group)
-        take(measure, frame, group, partial)
+    def watched(measure, groups, partial):
+        measured.update(groups.names)
+        take(measure, groups, partial)
 
     monkeypatch.setattr(scans, "_take", watched)
     refused, other = orders.tried(

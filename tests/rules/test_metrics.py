@@ -318,3 +318,29 @@ def test_the_benchmarks_query_gives_the_same_values(orders):
     for result, value in zip(results, duckdb.sql(query).fetchall()[0], strict=True):
         slack = 600 if result.metric == "freshness" else 1e-12
         assert math.isclose(result.value, value, rel_tol=1e-9, abs_tol=slack), result.explanation
+
+
+def test_each_group_has_the_values_of_its_own_rows(orders):
+    rng = np.random.default_rng(3)
+    shop, x = rng.integers(0, 300, 900), rng.integers(-50, 50, 900).astype(float)
+    x[rng.random(900) < 0.2] = np.nan
+    is_null = rng.random(900) < 0.3
+    orders.write({"shop": shop, "x": pa.array(x, mask=is_null)})
+    oracles = {
+        "null_count": lambda rows: is_null[rows].sum(),
+        "failed_rows": lambda rows: (x[rows & ~is_null] < 0).sum(),
+        "sum": lambda rows: sum(found) if (found := finite(rows)) else None,
+        "max": lambda rows: max(finite(rows), default=None),
+    }
+
+    def finite(rows):
+        return x[rows & ~is_null & ~np.isnan(x)].tolist()
+
+    by_shop = {"group_by": "shop", "expect": 0}
+    rules = [rule(name, "x", **by_shop) for name in ("null_count", "sum", "max")]
+    rules.append(rule("failed_rows", must="x >= 0", **by_shop))
+    assert {(r.metric, r.group): r.value for r in orders.tried(*rules)} == {
+        (name, f"shop={each}"): oracle(shop == each)
+        for name, oracle in oracles.items()
+        for each in set(shop)
+    }

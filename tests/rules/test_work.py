@@ -11,6 +11,7 @@ import pytest
 from reconciler import Reconciler
 from reconciler.engine.rules import rewrites, sources, spill, tallies
 from reconciler.engine.tasks import Executor
+from reconciler.store import rule_results
 from tests import delta_log
 from tests.rules.orders import exact, rule, utc
 
@@ -197,3 +198,15 @@ def test_a_rewrite_beyond_memory(orders, little_memory, tasks_sent):
     rules = rule("row_count", scope="new_rows"), rule("sum", "n", scope="new_rows")
     assert orders.values(*rules) == [gained.total(), sum(gained.elements())]
     assert little_memory and tasks_sent
+
+
+def test_the_groups_of_a_commit_share_one_look_at_history(orders, monkeypatch):
+    looks, earlier = [], rule_results.earlier
+    monkeypatch.setattr(rule_results, "earlier", lambda *asked: looks.append(1) or earlier(*asked))
+    orders.write({"shop": list("abc")})
+    steady = rule("row_count", scope="new_rows", group_by="shop", change={"red": "50%"})
+    orders.monitor(steady, starting_version=0)
+    orders.check()
+    orders.write({"shop": list("abbc")})
+    assert [result.status for result in orders.check().results] == ["pass", "red", "pass"]
+    assert len(looks) == 2

@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import cached_property, partial
 
 from reconciler.app.rules import evidence
-from reconciler.app.rules.history import point
+from reconciler.app.rules.history import by_group, point
 from reconciler.app.rules.occasion import Occasion, decide, seconds
 from reconciler.app.rules.outputs import Quarantine
 from reconciler.engine.rules import commit_log, new_rows
@@ -16,7 +16,7 @@ from reconciler.engine.rules.sources import Source
 from reconciler.lake.errors import MissingFileError
 from reconciler.lake.log import Commit
 from reconciler.model.rule_judgements import Status
-from reconciler.model.rule_memory import Entry
+from reconciler.model.rule_memory import Earlier, Entry
 from reconciler.model.rules import RuleSpec
 from reconciler.rules.series import Series
 from reconciler.rules.verdicts import FAILED, Verdict
@@ -27,6 +27,7 @@ class CommitJudge:
         self._occasion, self._quarantine = occasion, quarantine
         self._snapshot = occasion.table.snapshot
         self._series: dict[tuple[str, str], Series] = {}
+        self._stored: dict[str, dict[str, list[Earlier]]] = {}
 
     def judge(self, rules: Sequence[RuleSpec]) -> Iterator[list[Entry]]:
         """Each commit's entries. The checkpoints have passed a commit by the time it is yielded."""
@@ -100,10 +101,7 @@ class CommitJudge:
         for gauge in gauges:
             rule, readings = gauge.bound.rule, gauge.read(measured)
             outcomes = {
-                group: (
-                    reading,
-                    decide(rule, reading, self._earlier(rule, group, commit), commit.timestamp),
-                )
+                group: (reading, self._decide(rule, group, reading, commit))
                 for group, reading in readings.items()
                 if not reading.is_empty
             }
@@ -123,6 +121,9 @@ class CommitJudge:
                 entries.append(entry)
         return entries
 
+    def _decide(self, rule: RuleSpec, group: str, reading: Reading, commit: Commit) -> Verdict:
+        return decide(rule, reading, self._earlier(rule, group, commit), commit.timestamp)
+
     def _copy_bad_rows(self, gauge: Gauge, commit: Commit, source: Source) -> None:
         rule, columns = gauge.bound.rule, self._occasion.table.visible_columns
         if self._quarantine and not self._quarantine.has(rule, commit):
@@ -130,9 +131,12 @@ class CommitJudge:
                 self._quarantine.add(rule, commit, rows.select(columns))
 
     def _earlier(self, rule: RuleSpec, group: str, commit: Commit) -> Series:
-        if (rule.name, group) not in self._series:
+        if rule.name not in self._stored:
             stored = self._occasion.history.baselines(rule, commit.timestamp)
-            points = (point(e) for e in stored if e.group == group and e.at <= commit.timestamp)
+            self._stored[rule.name] = by_group(stored)
+        if (rule.name, group) not in self._series:
+            its = self._stored[rule.name].get(group, ())
+            points = (point(each) for each in its if each.at <= commit.timestamp)
             self._series[rule.name, group] = Series(rule, self._occasion.table.zone, points)
         return self._series[rule.name, group]
 

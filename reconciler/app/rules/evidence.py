@@ -13,12 +13,13 @@ from pydantic_core import to_json
 from reconciler.engine.rules import commit_log
 from reconciler.engine.rules.binding import BoundRule, Table
 from reconciler.engine.rules.frames import Frame
+from reconciler.engine.rules.groups import UNGROUPED
 from reconciler.engine.rules.measures import Outcomes, Rows
 from reconciler.engine.rules.new_rows import new_rows
 from reconciler.engine.rules.offenders import offenders
 from reconciler.engine.rules.readings import Gauge
 from reconciler.engine.rules.scans import Measured, Probe
-from reconciler.engine.rules.selections import UNGROUPED, Selection
+from reconciler.engine.rules.selections import Selection
 from reconciler.engine.rules.sources import Source
 from reconciler.engine.tasks import open_executor
 from reconciler.lake.errors import LogExpiredError, MissingFileError
@@ -57,7 +58,8 @@ def samples(
     columns = bound.table.visible_columns
     with closing(offenders(bound, selection, source, columns)) as batches:
         for batch in batches:
-            for group, frame in selection.split(Frame(batch)):
+            split = selection.split(Frame(batch))
+            for group, frame in zip(split.names, split.frames, strict=True):
                 if group in groups:
                     rows = frame.first(limit - len(found[group])).select(columns)
                     found[group] += _as_json(rows)

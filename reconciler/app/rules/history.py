@@ -68,5 +68,12 @@ class History:
             return rule_results.is_released(session, self._monitor_id, rule.name, slot)
 
 
+def by_group(values: Iterable[Earlier]) -> dict[str, list[Earlier]]:
+    groups: dict[str, list[Earlier]] = defaultdict(list)
+    for each in values:
+        groups[each.group].append(each)
+    return groups
+
+
 def point(earlier: Earlier, at: datetime | None = None, same_data: bool = False) -> Point:
     return Point(at or earlier.at, earlier.value, earlier.is_baseline, same_data)

@@ -76,22 +76,11 @@ class _Journal:
         self._table, self._kind, self._memory = OutputTable(location, kind), kind, memory
         self._staged: list[StagedFile] = []
         self._is_promised = False
-
-    @cached_property
-    def _sequence(self) -> int:
-        """The last that is published, once the publication of a run that died has been made."""
-        published = self._table.published() or 0
-        outstanding = self._memory.outstanding.pop(self._kind, None)
-        if outstanding and outstanding.sequence > published:
-            # The files go only with the whole table, or when the output has moved.
-            with suppress(MissingFileError):
-                self._publish(outstanding)
-                return outstanding.sequence
-        return published
+        self._sequence: int | None = None
 
     def catch_up(self) -> None:
         if self._kind in self._memory.outstanding:
-            self._sequence  # noqa: B018
+            self._last_sequence()
 
     def publish(self) -> None:
         """After the memory has been committed."""
@@ -99,8 +88,21 @@ class _Journal:
             self._publish(self._memory.outstanding[self._kind])
             self._is_promised = False
 
+    def _last_sequence(self) -> int:
+        """The first call publishes what a run that died had committed to."""
+        if self._sequence is None:
+            published = self._table.published() or 0
+            outstanding = self._memory.outstanding.pop(self._kind, None)
+            if outstanding and outstanding.sequence > published:
+                # The files go only with the whole table, or when the output has moved.
+                with suppress(MissingFileError):
+                    self._publish(outstanding)
+                    published = outstanding.sequence
+            self._sequence = published
+        return self._sequence
+
     def _promise(self, schema: pa.Schema, expire_before: int | None = None) -> None:
-        self._sequence += 1
+        self._sequence = self._last_sequence() + 1
         self._memory.outstanding[self._kind] = Publication(
             sequence=self._sequence,
             files=[file.to_json() for file in self._staged],
@@ -110,7 +112,7 @@ class _Journal:
         self._staged, self._is_promised = [], True
 
     def _stage(self, rows: pa.Table) -> None:
-        self._sequence  # noqa: B018
+        self._last_sequence()
         self._staged.append(self._table.stage(rows))
 
     def _publish(self, publication: Publication) -> None:

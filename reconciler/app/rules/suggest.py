@@ -31,7 +31,7 @@ from reconciler.model.rule_memory import RuleMemory
 from reconciler.model.rule_results import Suggestion, Suggestions
 from reconciler.model.rules import RuleSpec
 from reconciler.model.timezones import zone
-from reconciler.planning.steps import Placement
+from reconciler.planning.placement import Placement
 from reconciler.rules import suggestions
 from reconciler.rules.survey import ColumnSurvey, Role, Seen, Survey, ValueKind
 

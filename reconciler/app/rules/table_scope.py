@@ -7,7 +7,7 @@ from datetime import timedelta
 from fractions import Fraction
 
 from reconciler.app.rules import evidence
-from reconciler.app.rules.history import digest, point
+from reconciler.app.rules.history import by_group, digest, point
 from reconciler.app.rules.occasion import Occasion, decide, seconds
 from reconciler.app.rules.partitions import EarlierPartitions
 from reconciler.engine.rules import commit_log, schemas
@@ -84,14 +84,16 @@ def _decide(occasion: Occasion, case: _Case, measured: Mapping[Probe, Measured])
         case.earlier.read(measured)
     else:
         slot = _slot(occasion, case)
-        for each in occasion.history.baselines(rule, at):
-            if each.at < at and each.slot != slot and each.status is not Status.ERROR:
-                stored.setdefault(each.group, []).append(each)
+        stored = by_group(
+            each
+            for each in occasion.history.baselines(rule, at)
+            if each.at < at and each.slot != slot and each.status is not Status.ERROR
+        )
     for group, reading in case.gauge.read(measured).items():
         if case.earlier:
             series = Series(rule, zone, case.earlier.points(group), case.earlier.step)
         else:
-            data = _data(occasion)
+            data = _rows_id(occasion)
             points = (point(e, same_data=e.slot.startswith(data)) for e in stored.get(group, ()))
             series = Series(rule, zone, points)
         if reading.is_empty and case.partition and not occasion.judges_absence:
@@ -104,7 +106,7 @@ def _decide(occasion: Occasion, case: _Case, measured: Mapping[Probe, Measured])
 
 
 def _entries(occasion: Occasion, case: _Case, slices: tuple[SliceShare, ...]) -> Iterator[Entry]:
-    rule, failed = case.rule, case.failed_groups
+    rule, failed, slot = case.rule, case.failed_groups, _slot(occasion, case)
     samples, commit = {}, None
     if failed and occasion.samples and rule.definition.offence:
         bound, selection = case.gauge.bound, case.gauge.selection
@@ -117,7 +119,7 @@ def _entries(occasion: Occasion, case: _Case, slices: tuple[SliceShare, ...]) ->
     for group, (reading, verdict) in case.outcomes.items():
         yield occasion.entry(
             rule,
-            _slot(occasion, case),
+            slot,
             reading,
             verdict,
             partition=case.partition,
@@ -128,7 +130,7 @@ def _entries(occasion: Occasion, case: _Case, slices: tuple[SliceShare, ...]) ->
         )
 
 
-def _data(occasion: Occasion) -> str:
+def _rows_id(occasion: Occasion) -> str:
     """Names the table's rows: a compaction or a retry leaves it as it is."""
     version = occasion.last_change.version if occasion.last_change else ""
     return f"{occasion.table.snapshot.table_id}:{version}@"
@@ -137,7 +139,7 @@ def _data(occasion: Occasion) -> str:
 def _slot(occasion: Occasion, case: _Case) -> str:
     if case.partition and case.rule.has_dated_partition:
         return case.partition
-    return f"{_data(occasion)}{occasion.at.astimezone(occasion.table.zone):%F}"
+    return f"{_rows_id(occasion)}{occasion.at.astimezone(occasion.table.zone):%F}"
 
 
 def _culprit(occasion: Occasion, case: _Case) -> CommitInfo | None:
@@ -165,7 +167,7 @@ def _judge_schema(occasion: Occasion, rule: RuleSpec) -> Entry:
     """A change stays red until it is acknowledged or undone, whoever sees it first."""
     snapshot, memory = occasion.table.snapshot, occasion.memory
     present = AcceptedSchema(version=snapshot.version, columns=schemas.columns_of(snapshot.schema))
-    slot = f"{_data(occasion)}{occasion.at:%F}"
+    slot = f"{_rows_id(occasion)}{occasion.at:%F}"
     if rule.required is not None:
         faults = schemas.unmet(snapshot.schema, rule.required)
     else:

@@ -11,8 +11,8 @@ from reconciler.app.rules.evidence import MAX_SLICES
 from reconciler.app.rules.history import digest
 from reconciler.app.rules.occasion import UNBINDABLE, Occasion, decide, number
 from reconciler.engine.binding import bind
+from reconciler.engine.rules.groups import group_name
 from reconciler.engine.rules.readings import Reading
-from reconciler.engine.rules.selections import group_name
 from reconciler.engine.rules.windows import WHOLE, Cell, MetricRows, Slice, WindowRule
 from reconciler.metrics.windows import micros, moment
 from reconciler.model.rule_judgements import Status

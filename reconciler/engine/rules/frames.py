@@ -1,9 +1,8 @@
 """A batch of rows, from which each operand is computed once however many measures use it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -12,16 +11,8 @@ import pyarrow.compute as pc
 
 from reconciler.expressions import columns as names
 from reconciler.expressions.scalar import Expression
-from reconciler.metrics import buffers, segments
+from reconciler.metrics import buffers
 from reconciler.metrics.segments import Array
-from reconciler.model.errors import ReconcilerError
-
-MAX_GROUPS = 10_000
-
-
-class TooManyGroupsError(ReconcilerError):
-    def __init__(self) -> None:
-        super().__init__(f"There are more than {MAX_GROUPS:,} groups. Group by something coarser.")
 
 
 class Operand(Protocol):
@@ -71,6 +62,8 @@ class Numbers:
 
     values: Array
     unit: Fraction
+    present: Array | None
+    """The rows that the values are of. None if they are of all."""
 
     @classmethod
     def of(cls, array: pa.Array, present: Array | None) -> "Numbers":
@@ -79,10 +72,7 @@ class Numbers:
             values, unit = _unscaled(array), Fraction(10) ** -array.type.scale
         else:
             values = buffers.values_of(array)
-        return cls(values if present is None else values[present], unit)
-
-    def exact(self, value: np.number | int) -> Fraction:
-        return exactly(value) * self.unit
+        return cls(values if present is None else values[present], unit, present)
 
 
 class Frame:
@@ -115,36 +105,8 @@ class Frame:
             return Frame(self.batch.select([]).slice(0, keep.true_count))
         return Frame(self.batch.select(list(columns)).filter(keep))
 
-    def groups(self, operands: Sequence[Operand]) -> Iterator[tuple[tuple[object, ...], "Frame"]]:
-        keys = [self.values(operand) for operand in operands]
-        codes, count = group_codes(keys)
-        if count > MAX_GROUPS:
-            raise TooManyGroupsError
-        order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")
-        edges = np.concatenate([[0], np.cumsum(np.bincount(codes))])
-        firsts = (buffers.decoded(key.take(order[edges[:-1]])).to_pylist() for key in keys)
-        positions = pa.array(order)
-        for values, (start, stop) in zip(
-            zip(*firsts, strict=True), pairwise(edges.tolist()), strict=True
-        ):
-            yield values, self if count == 1 else _Group(self, positions[start:stop])
-
     def _evaluate(self, operand: Operand) -> pa.Array:
         return operand.evaluate(self)
-
-
-class _Group(Frame):
-    """Operands are computed once for the whole batch, and not once for each of its groups."""
-
-    def __init__(self, whole: Frame, rows: pa.Array) -> None:
-        super().__init__(whole.batch.select([]).slice(0, len(rows)))
-        self._whole, self._positions = whole, rows
-
-    def first(self, count: int) -> pa.RecordBatch:
-        return self._whole.batch.take(self._positions[:count])
-
-    def _evaluate(self, operand: Operand) -> pa.Array:
-        return self._whole.values(operand).take(self._positions)
 
 
 def exactly(value: np.number | int) -> Fraction:
@@ -167,18 +129,6 @@ def comparable(array: pa.Array) -> pa.Array:
         return array
     nan = pa.scalar(float("nan"), array.type)
     return pc.if_else(pc.is_nan(array), nan, pc.add(array, pa.scalar(0, array.type)))
-
-
-def group_codes(keys: Sequence[pa.Array]) -> tuple[Array, int]:
-    """A number from 0 for each row's combination of values, and how many numbers there are."""
-    codes, count = np.zeros(len(keys[0]), np.int64), 0
-    for key in keys:
-        encoded = key if pa.types.is_dictionary(key.type) else comparable(key).dictionary_encode()
-        size = len(encoded.dictionary)
-        indices = buffers.values_of(encoded.indices.fill_null(size))
-        distinct, codes = segments.factorize(codes * (size + 1) + indices)
-        count = len(distinct)
-    return codes, count
 
 
 def _unscaled(decimals: pa.Array) -> Array:

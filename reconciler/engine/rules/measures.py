@@ -6,6 +6,7 @@ state of yesterday's files can be stored and merged with that of today's.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import tzinfo
 from fractions import Fraction
@@ -14,7 +15,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reconciler.engine.rules.frames import Column, Frame, Numbers, Operand, finite
+from reconciler.engine.rules.frames import Column, Frame, Numbers, Operand, exactly, finite
+from reconciler.engine.rules.groups import Groups
 from reconciler.engine.rules.row_tests import each_value_once
 from reconciler.metrics import buffers
 from reconciler.metrics.instants import UNKNOWN, instants_of
@@ -30,9 +32,19 @@ class Measure(ABC):
     def columns(self) -> tuple[str, ...]: ...
 
 
+@dataclass(frozen=True)
+class Bytes(Measure):
+    """The size of the data files, which the log tells."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ()
+
+
 class Mergeable(Measure):
     @abstractmethod
-    def take(self, frame: Frame) -> State: ...
+    def take(self, groups: Groups) -> Iterable[State]:
+        """A state for each group."""
 
     def merge(self, first: State, second: State) -> State:
         return self._combine(first, second) if first and second else first or second
@@ -47,8 +59,8 @@ class Rows(Mergeable):
     def columns(self) -> tuple[str, ...]:
         return ()
 
-    def take(self, frame: Frame) -> State:
-        return (Fraction(frame.rows),)
+    def take(self, groups: Groups) -> Iterable[State]:
+        return ((Fraction(size),) for size in groups.sizes)
 
 
 @dataclass(frozen=True)
@@ -61,9 +73,10 @@ class Outcomes(Mergeable):
     def columns(self) -> tuple[str, ...]:
         return self.test.columns
 
-    def take(self, frame: Frame) -> State:
-        outcomes = frame.values(self.test)
-        return Fraction(outcomes.true_count), Fraction(outcomes.null_count)
+    def take(self, groups: Groups) -> Iterable[State]:
+        outcomes = groups.whole.values(self.test)
+        counts = zip(groups.count(outcomes), groups.count(outcomes.is_null()), strict=True)
+        return ((Fraction(true), Fraction(null)) for true, null in counts)
 
 
 @dataclass(frozen=True)
@@ -74,28 +87,30 @@ class _OfColumn(Mergeable):
     def columns(self) -> tuple[str, ...]:
         return self.column.columns
 
+    def take(self, groups: Groups) -> Iterable[State]:
+        numbers = self._numbers(groups.whole)
+        each = groups.split(numbers)
+        return (self._state(values, numbers.unit) if len(values) else () for values in each)
+
+    def _numbers(self, frame: Frame) -> Numbers:
+        return frame.numbers(self.column)
+
+    @abstractmethod
+    def _state(self, values: Array, unit: Fraction) -> State: ...
+
 
 class Total(_OfColumn):
     """The sum of the finite values, and their number."""
 
-    def take(self, frame: Frame) -> State:
-        numbers = frame.numbers(self.column)
-        if not len(numbers.values):
-            return ()
-        return _sum(numbers.values) * numbers.unit, Fraction(len(numbers.values))
+    def _state(self, values: Array, unit: Fraction) -> State:
+        return _sum(values) * unit, Fraction(len(values))
 
 
 class Extremes(_OfColumn):
     """The lowest and the highest finite value."""
 
-    def take(self, frame: Frame) -> State:
-        numbers = self._numbers(frame)
-        if not len(numbers.values):
-            return ()
-        return numbers.exact(numbers.values.min()), numbers.exact(numbers.values.max())
-
-    def _numbers(self, frame: Frame) -> Numbers:
-        return frame.numbers(self.column)
+    def _state(self, values: Array, unit: Fraction) -> State:
+        return exactly(values.min()) * unit, exactly(values.max()) * unit
 
     def _combine(self, first: State, second: State) -> State:
         return min(first[0], second[0]), max(first[1], second[1])
@@ -123,7 +138,8 @@ class Times(Extremes):
 
     def _numbers(self, frame: Frame) -> Numbers:
         instants = instants_of(frame.values(self.column), self.zone)
-        return Numbers(instants[instants != UNKNOWN], Fraction(1, 1_000_000))
+        known = instants != UNKNOWN
+        return Numbers(instants[known], Fraction(1, 1_000_000), known)
 
 
 @dataclass(frozen=True)
@@ -137,7 +153,10 @@ class Products(Mergeable):
     def columns(self) -> tuple[str, ...]:
         return self.x.columns + self.y.columns
 
-    def take(self, frame: Frame) -> State:
+    def take(self, groups: Groups) -> Iterable[State]:
+        return map(self._state, groups.frames)
+
+    def _state(self, frame: Frame) -> State:
         if self.x == self.y:
             x = y = _Centred.of(frame.numbers(self.x))
         else:
@@ -193,7 +212,7 @@ class _Centred:
         wide = {"f": np.float64, "i": np.int64}.get(values.dtype.kind, object)
         offsets = np.subtract(values, pivot, dtype=wide).astype(np.float64, copy=False)
         total = Fraction(float(offsets.sum())) * numbers.unit
-        return cls(numbers.exact(pivot), offsets, total, numbers.unit)
+        return cls(exactly(pivot) * numbers.unit, offsets, total, numbers.unit)
 
     @property
     def total(self) -> Fraction:

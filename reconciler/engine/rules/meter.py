@@ -7,7 +7,6 @@ one that adds up reads only the files that were appended. What is left shares on
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
@@ -18,7 +17,8 @@ import pyarrow.compute as pc
 from reconciler.engine.rules import statistics
 from reconciler.engine.rules.commit_log import CommitLog
 from reconciler.engine.rules.frames import Column, Frame
-from reconciler.engine.rules.measures import Measure, Mergeable, Total
+from reconciler.engine.rules.groups import UNGROUPED
+from reconciler.engine.rules.measures import Bytes, Measure, Mergeable, Total
 from reconciler.engine.rules.queries import Select
 from reconciler.engine.rules.scans import (
     Gatherer,
@@ -29,7 +29,7 @@ from reconciler.engine.rules.scans import (
     failing,
     run_select,
 )
-from reconciler.engine.rules.selections import UNGROUPED, Selection
+from reconciler.engine.rules.selections import Selection
 from reconciler.engine.rules.sources import Files
 from reconciler.engine.rules.spill import Scratch
 from reconciler.engine.rules.tallies import Distinct
@@ -38,13 +38,6 @@ from reconciler.lake.snapshot import Snapshot
 from reconciler.metrics import buffers, hashing
 from reconciler.metrics.segments import Array
 from reconciler.model.rule_memory import Remembered
-
-
-@dataclass(frozen=True)
-class Bytes(Measure):
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return ()
 
 
 class Meter:
@@ -161,7 +154,7 @@ class Meter:
         }
         listing = pa.record_batch({**partitions, size.name: self._snapshot.sizes}).filter(files)
         groups = selection.split(Frame(listing))
-        return Measured({group: Total(size).take(frame) for group, frame in groups})
+        return Measured(dict(zip(groups.names, Total(size).take(groups), strict=True)))
 
     def _remember(self, probe: Probe, measured: Measured) -> None:
         self.to_remember[self._fingerprint(probe)] = Remembered(

@@ -9,7 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from reconciler.engine.rules.binding import BoundRule
+from reconciler.engine.rules.groups import UNGROUPED
 from reconciler.engine.rules.measures import (
+    Bytes,
     Extremes,
     Lengths,
     Measure,
@@ -20,10 +22,9 @@ from reconciler.engine.rules.measures import (
     Times,
     Total,
 )
-from reconciler.engine.rules.meter import Bytes
 from reconciler.engine.rules.queries import Orphans
 from reconciler.engine.rules.scans import Measured, Probe
-from reconciler.engine.rules.selections import UNGROUPED, Selection
+from reconciler.engine.rules.selections import Selection
 from reconciler.engine.rules.tallies import (
     Distinct,
     KeyCollector,
@@ -140,19 +141,24 @@ class Gauge:
             return {UNGROUPED: Reading(error=error)}
         is_empty = not measured[Probe(self.selection.scope, Rows())].groups
         groups = sorted(measured[Probe(self.selection, Rows())].groups) or [UNGROUPED]
-        return {group: self._read(measured, group, is_empty) for group in groups}
-
-    def _read(self, measured: Mapping[Probe, Measured], group: str, is_empty: bool) -> Reading:
-        def state(measure: Measure) -> State:
-            return measured[Probe(self.selection, measure)].groups.get(group, ())
-
-        known = {
-            name: need.derive(*map(state, need.measures)) for name, need in self._needs.items()
+        found = {
+            name: [measured[Probe(self.selection, measure)].groups for measure in need.measures]
+            for name, need in self._needs.items()
         }
+
+        def known(group: str) -> dict[str, Fraction | None]:
+            return {
+                name: need.derive(*(states.get(group, ()) for states in found[name]))
+                for name, need in self._needs.items()
+            }
+
+        return {group: self._reading({**self._facts, **known(group)}, is_empty) for group in groups}
+
+    def _reading(self, known: Mapping[str, Fraction | None], is_empty: bool) -> Reading:
         metric = self.bound.rule.definition
-        arguments = [{**self._facts, **known}[name] for name in metric.needs]
+        arguments = [known[name] for name in metric.needs]
         rows, ignored = int(known["rows"] or 0), int(known["ignored"] or 0)
-        if is_empty and metric.name != "schema":
+        if is_empty:
             return Reading(metric.when_empty, rows, is_empty=True)
         if None in arguments:
             return Reading(None, rows)

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from reconciler.engine.rules.frames import MAX_GROUPS, Frame, TooManyGroupsError
+from reconciler.engine.rules.frames import Frame
+from reconciler.engine.rules.groups import MAX_GROUPS, UNGROUPED, Groups, TooManyGroupsError
 from reconciler.engine.rules.measures import Measure, Mergeable, State
 from reconciler.engine.rules.queries import Select
-from reconciler.engine.rules.selections import UNGROUPED, Selection
+from reconciler.engine.rules.selections import Selection
 from reconciler.engine.rules.sources import Source, coalesced
 from reconciler.engine.rules.spill import Scratch
 from reconciler.engine.rules.tallies import Collector, Distinct, NumberCollector, Tallied
@@ -86,23 +87,23 @@ def run_task(task: Task) -> list[Partial]:
                 continue
             with failing(*(partial for _, partial in members)):
                 selected = selection.narrow(whole, columns_of(probe for probe, _ in members))
-                for group, frame in selection.split(selected):
-                    for probe, partial in members:
-                        _take(probe.measure, frame, group, partial)
+                groups = selection.split(selected)
+                for probe, partial in members if selected.rows else ():
+                    _take(probe.measure, groups, partial)
     return partials
 
 
-def _take(measure: Measure, frame: Frame, group: str, partial: Partial) -> None:
+def _take(measure: Measure, groups: Groups, partial: Partial) -> None:
     if partial.error:
         return
     with failing(partial), np.errstate(over="ignore", invalid="ignore"):
         if isinstance(measure, Mergeable):
-            partial.groups[group] = measure.merge(
-                partial.groups.get(group, ()), measure.take(frame)
-            )
+            for group, state in zip(groups.names, measure.take(groups), strict=True):
+                partial.groups[group] = measure.merge(partial.groups.get(group, ()), state)
         else:
             assert isinstance(measure, Collector)
-            partial.groups.setdefault(group, []).append(measure.take(frame))
+            for group, frame in zip(groups.names, groups.frames, strict=True):
+                partial.groups.setdefault(group, []).append(measure.take(frame))
         if len(partial.groups) > MAX_GROUPS:
             raise TooManyGroupsError
 

@@ -1,6 +1,6 @@
 """Which rows a measure is taken of, and which files can hold them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -9,12 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reconciler.engine.rules.frames import Column, Frame, Operand
+from reconciler.engine.rules.groups import Groups
 from reconciler.engine.rules.row_tests import each_value_once
 from reconciler.lake.snapshot import Snapshot
 from reconciler.metrics import buffers
 from reconciler.metrics.segments import Array
-
-UNGROUPED = ""
 
 
 @dataclass(frozen=True)
@@ -71,15 +70,8 @@ class Selection:
                 frame = frame.filter(condition, needed)
         return frame
 
-    def split(self, frame: Frame) -> Iterator[tuple[str, Frame]]:
-        if not frame.rows:
-            return
-        if not self.groups:
-            yield UNGROUPED, frame
-            return
-        names, operands = zip(*self.groups, strict=True)
-        for values, group in frame.groups(operands):
-            yield group_name(zip(names, values, strict=True)), group
+    def split(self, frame: Frame) -> Groups:
+        return Groups(frame, self.groups)
 
     def files(self, snapshot: Snapshot) -> Array:
         """True for each file that may hold selected rows."""
@@ -100,18 +92,5 @@ class Selection:
         return not self.groups and set(self.columns) <= set(snapshot.partition_columns)
 
 
-def group_name(values: Iterable[tuple[str, object]]) -> str:
-    return ", ".join(f"{name}={_text(value)}" for name, value in values)
-
-
 def _is_by_partition(condition: Operand, snapshot: Snapshot) -> bool:
     return set(condition.columns) <= set(snapshot.partition_columns)
-
-
-def _text(value: object) -> str:
-    if value is None:
-        return "(null)"
-    if isinstance(value, bool):
-        return str(value).lower()
-    # PostgreSQL cannot store the one character.
-    return str(value + 0.0 if isinstance(value, float) else value).replace("\0", "\\0")

@@ -69,12 +69,11 @@ class Spool:
     def __init__(self, scratch: Scratch) -> None:
         self._scratch = scratch
         self._batches: list[tuple[pa.Schema, Kept]] = []
-        self.rows = self.size = 0
+        self.size = 0
 
     def add(self, batch: pa.RecordBatch) -> None:
         kept = self._scratch.keep(batch.serialize())
         self._batches.append((batch.schema, kept))
-        self.rows += batch.num_rows
         self.size += kept.size
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
@@ -104,7 +103,9 @@ class Run:
     @classmethod
     def merged(cls, runs: list["Run"]) -> "Run":
         values = np.concatenate([run.values for run in runs])
-        values.sort()
+        ends = [(run.values[0], run.values[-1]) for run in runs if len(run.values)]
+        if any(last > first for (_, last), (first, _) in pairwise(ends)):
+            values.sort()
         whole = cls.of_sorted(values)
         repeats = [(run.values, run.counts) for run in runs if run.counts is not None]
         if not repeats:
@@ -136,15 +137,20 @@ class SortedRuns:
             self._runs.append(_KeptRun(run, self._scratch))
 
     def __iter__(self) -> Iterator[Run]:
-        """Runs over successive ranges of values, each small enough for memory."""
+        return map(Run.merged, self.ranges())
+
+    def ranges(self) -> Iterator[list[Run]]:
+        """The runs' pieces for successive ranges of values, each range small enough for memory."""
         if not self._runs:
             return
+        # In this order, runs that do not overlap, as of rising ids, need no sorting to merge.
+        runs = sorted(self._runs, key=lambda run: run.values.index[0])
         # Each entry of an index stands for at most _INDEX_STEP values.
         marks = np.sort(np.concatenate([run.values.index for run in self._runs]))
         stride = max(MERGE_VALUES // _INDEX_STEP, 1)
         cuts = [None, *np.unique(marks[stride::stride]), None]
         for low, high in pairwise(cuts):
-            yield Run.merged([run.between(low, high) for run in self._runs])
+            yield [run.between(low, high) for run in runs]
 
 
 class _KeptRun:

@@ -8,7 +8,6 @@ differ: then so do they, which is the usual outcome for a key.
 import math
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
@@ -18,7 +17,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reconciler.engine.rules.frames import Column, Frame, comparable, exactly, group_codes
+from reconciler.engine.rules.frames import Column, Frame, comparable, exactly
+from reconciler.engine.rules.groups import group_codes, key_of_each
 from reconciler.engine.rules.measures import Measure, State
 from reconciler.engine.rules.row_tests import Missing
 from reconciler.engine.rules.spill import Run, Scratch, SortedRuns, Spool
@@ -123,10 +123,11 @@ class NumberTally:
     def quantile(self, share: Fraction) -> Any:
         """The lowest value with at least `share` of the values at or below it."""
         rank = max(math.ceil(share * self._finite), 1)
-        for run in self._runs:
-            if run.size >= rank:
+        for pieces in self._runs.ranges():
+            if (size := sum(piece.size for piece in pieces)) >= rank:
+                run = Run.merged(pieces)
                 return run.values[np.searchsorted(np.cumsum(run.weights()), rank)]
-            rank -= run.size
+            rank -= size
         return None
 
 
@@ -135,16 +136,18 @@ class KeyTally:
         self.collector = collector
         self.keys = Spool(scratch)
         self._hashes = SortedRuns(scratch)
+        self._if_all_differ: Spectrum = Counter()
 
     def add(self, found: tuple[pa.RecordBatch, Run]) -> None:
-        if found[0].num_rows:
-            self.keys.add(found[0])
-            self._hashes.add(found[1])
+        keys, hashes = found
+        if keys.num_rows:
+            self.keys.add(keys)
+            self._hashes.add(hashes)
+            self._if_all_differ += _spectrum_of(buffers.values_of(keys["n"]))
 
     def spectrum(self) -> Spectrum:
         if all(run.counts is None for run in self._hashes):
-            counts: Iterator[Array] = (buffers.values_of(batch["n"]) for batch in self.keys)
-            return sum(map(_spectrum_of, counts), Counter())
+            return self._if_all_differ
         if self.keys.size <= SMALL_SPOOL_BYTES:
             *keys, weights = pa.concat_batches(list(self.keys)).columns
             return _spectrum_of(_counted(keys, buffers.values_of(weights))[1])
@@ -216,10 +219,7 @@ def _counted(keys: list[pa.Array], weights: Array | None) -> tuple[list[pa.Array
         used = np.flatnonzero(by_entry)
         return [keys[0].dictionary.take(used)], by_entry[used]
     codes, count = group_codes(keys)
-    a_row_of_each = np.empty(count, np.int64)
-    a_row_of_each[codes] = np.arange(len(codes))
-    counts = np.bincount(codes, weights).astype(np.int64)
-    return [buffers.decoded(key.take(a_row_of_each)) for key in keys], counts
+    return key_of_each(keys, codes, count), np.bincount(codes, weights).astype(np.int64)
 
 
 def _as_state(spectrum: Spectrum) -> State:
