@@ -7,7 +7,7 @@ from pathlib import Path
 from reconciler.app.locations import Outputs
 from reconciler.lake.location import Location
 from reconciler.model.errors import ConflictError, ReconcilerError
-from reconciler.planning.steps import TABLE_KINDS
+from reconciler.planning.placement import TABLE_KINDS
 
 _FOLDERS = ".folders.json"
 _FOLDERS_VERSION = 1

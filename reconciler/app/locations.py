@@ -8,7 +8,7 @@ from reconciler.app.workspace import Workspace
 from reconciler.lake.location import Location
 from reconciler.model import paths, secrets
 from reconciler.model.addresses import Address, Catalogs, resolve_table
-from reconciler.planning.steps import Placement
+from reconciler.planning.placement import Placement
 from reconciler.planning.stored import Ledger, StoredMonitor
 
 

@@ -5,12 +5,12 @@ import logging
 import threading
 
 import pytest
-from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 from reconciler.daemon import duties, logs
 from reconciler.daemon.loops import Loop
 from reconciler.server import health
+from reconciler.server.application import create_app
 from reconciler.store.database import StateError
 from tests.cli.running import invoke
 from tests.daemons import until
@@ -24,9 +24,8 @@ def vitals():
 
 @pytest.fixture
 def probes(project, vitals):
-    app = FastAPI()
-    app.include_router(health.router(project.api, vitals))
-    return TestClient(app)
+    app = create_app(project.api, vitals, admin_token="for-tests")
+    return TestClient(app, headers={"Authorization": "Bearer for-tests"})
 
 
 def test_healthz_fails_while_a_loop_is_stuck(probes, vitals):
