@@ -7,8 +7,7 @@ from functools import cached_property
 from reconciler.model.desired import document_of
 from reconciler.model.rules import RuleSpec
 from reconciler.planning.fields import differences
-from reconciler.planning.placement import TABLE_KINDS as TABLE_KINDS
-from reconciler.planning.placement import Placement as Placement
+from reconciler.planning.placement import Placement
 from reconciler.planning.plan import Action, Change, FieldChange
 from reconciler.planning.stored import Manager, StoredMonitor
 
