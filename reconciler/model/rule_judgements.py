@@ -1,6 +1,7 @@
 """The parts of a rule that say how its value is judged, and the statuses that come of it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
@@ -11,12 +12,20 @@ from pydantic import (
     BeforeValidator,
     Field,
     SerializerFunctionWrapHandler,
+    field_validator,
     model_serializer,
     model_validator,
 )
 
 from reconciler.model.base import Many, Spec
-from reconciler.model.conditions import ConditionField, Limit, LimitField, Unit, written_as_text
+from reconciler.model.conditions import (
+    Condition,
+    ConditionField,
+    Limit,
+    LimitField,
+    Unit,
+    written_as_text,
+)
 from reconciler.model.durations import format_duration, parse_duration
 
 MAX_REACH = timedelta(days=400)
@@ -90,6 +99,18 @@ class Thresholds(Spec):
 
     orange: ConditionField | None = Field(None, description="Orange when this holds.")
     red: ConditionField | None = Field(None, description="Red when this holds.")
+
+    @field_validator("orange", "red", mode="wrap")
+    @classmethod
+    def _says_which_side(
+        cls, given: object, parse: Callable[[object], Condition | None]
+    ) -> Condition | None:
+        """`red: 5%` would be red at exactly 5%, and pass all that is worse."""
+        condition = parse(given)
+        is_bare = condition and condition.operator == "=" and "=" not in str(given)
+        if condition and is_bare and (limit := condition.limits[0]).amount:
+            raise ValueError(f"Say which values are bad: '> {limit}', '< {limit}' or '= {limit}'.")
+        return condition
 
     @model_validator(mode="after")
     def _has_a_level(self) -> Self:

@@ -169,6 +169,8 @@ class RuleSpec(Spec):
         if (levels := self.thresholds) and levels.red_hides_orange:
             hidden = f"every value {levels.orange} is also {levels.red}, and so red"
             yield "thresholds", f"This is never orange: {hidden}. Are the two swapped?"
+        if self.metric == "schema" and (self.change or self.anomaly):
+            yield "metric", "A schema rule has no baseline, so this never fails. Use expect."
 
     @model_validator(mode="before")
     @classmethod

@@ -10,7 +10,6 @@ from reconciler.model.rules import RuleSpec
 
 UNDECIDED = (Status.NO_BASELINE, Status.PENDING)
 FAILED = (Status.ORANGE, Status.RED)
-STOPPING = (Status.RED, Status.NO_DATA, Status.ERROR)
 
 
 @dataclass(frozen=True)

@@ -259,3 +259,11 @@ def test_a_check_says_when_no_rule_can_block(orders):
     orders.monitor(rule("null_count", "x", strength="weak"), windowed, snapshot={})
     assert "None of these rules can block" in orders.check().warning
     assert orders.check(rules="row_count").warning is None
+
+
+def test_swapped_thresholds_are_warned_of_and_still_apply(orders):
+    orders.write({"x": [None, None, 1]})
+    orders.monitor(rule("null_count", "x", thresholds={"orange": "> 5", "red": "> 1"}))
+    validated = invoke(orders.project, "validate")
+    assert validated.code == 0 and "never orange" in validated.out + validated.err
+    assert orders.check().blocked

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from reconciler.model.conditions import Condition, exact_text
 from reconciler.model.partitions import PartitionExpression
+from reconciler.model.rule_judgements import Thresholds
 from reconciler.model.rules import RuleSpec
 from tests.rules.orders import rule, utc
 
@@ -144,3 +145,16 @@ def test_an_orange_that_red_hides_is_warned_of(orange, red, is_hidden):
     levels = {"orange": orange, "red": red}
     rule = RuleSpec(metric="null_count", column="x", thresholds=levels)
     assert [field for field, _ in rule.warnings()] == ["thresholds"] * is_hidden
+
+
+@pytest.mark.parametrize("bare", ["5%", 5])
+def test_a_threshold_needs_its_comparison(bare):
+    with pytest.raises(ValueError, match=f"Say which values are bad: '> {bare}'"):
+        Thresholds(red=bare)
+    stored = Thresholds(orange=0, red=f"= {bare}")
+    assert Thresholds(**stored.canonical()) == stored
+
+
+def test_a_schema_rule_that_waits_for_a_baseline_is_warned_of():
+    ((_, warning),) = RuleSpec(metric="schema", change={"red": 1}).warnings()
+    assert "never fails" in warning

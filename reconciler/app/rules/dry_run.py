@@ -31,7 +31,7 @@ def check(
     desired = load_desired(workspace)
     declared = _declared(desired, name)
     spec, locator = declared.spec, Locator(desired.catalogs, workspace.specs, workspace.home)
-    rules = gate.chosen_rules(name, spec, only, samples)
+    rules = gate.chosen_rules(declared, only, samples)
     locations = locator.monitor(declared)
     snapshot = open_snapshot(locations.table)
     applied, memory = _applied(workspace, declared, snapshot.table_id)

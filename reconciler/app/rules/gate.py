@@ -10,12 +10,13 @@ from reconciler.app.rules.evidence import with_samples
 from reconciler.app.runs import Run
 from reconciler.app.workspace import Workspace
 from reconciler.lake.snapshot import Snapshot, on_latest
-from reconciler.model.errors import NotFoundError, ReconcilerError, did_you_mean
+from reconciler.model.errors import NotFoundError, ReconcilerError
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.rule_judgements import Status
 from reconciler.model.rule_results import Check, RuleResult
 from reconciler.model.rules import RuleSpec
 from reconciler.model.timezones import zone
+from reconciler.planning.stored import StoredMonitor
 from reconciler.rules import verdicts
 from reconciler.store import audit, monitors, rule_results
 from reconciler.store.database import Session
@@ -26,16 +27,18 @@ if TYPE_CHECKING:
 
 MAX_SAMPLES = 1000
 
+_NEEDING_ACK = (Status.RED, Status.NO_DATA, Status.ERROR)
+
 
 def check(
     workspace: Workspace, name: str, at: datetime | None, only: Sequence[str], samples: int
 ) -> Check:
     with workspace.database.read() as session:
-        spec = monitors.get(session, name).spec
-    chosen_rules(name, spec, only, samples)
+        monitor = monitors.get(session, name)
+    chosen_rules(monitor, only, samples)  # A mistake is refused before any wait.
 
     def work(run: Run) -> Check:
-        rules = chosen_rules(name, run.monitor.spec, only, samples)
+        rules = chosen_rules(run.monitor, only, samples)
 
         def measure(snapshot: Snapshot) -> "tuple[Profiled | None, Judged]":
             profiled = None
@@ -59,7 +62,7 @@ def check(
         results = with_samples(judged.table, results, samples)
         return conclude(name, rules, bool(only), judged.table.snapshot.version, results)
 
-    return foreground.check(workspace, name, work, at=localised(at, spec))
+    return foreground.check(workspace, name, work, at=localised(at, monitor.spec))
 
 
 def acknowledge(
@@ -69,7 +72,7 @@ def acknowledge(
         raise ReconcilerError("Give a reason. It goes into the audit log.")
     with workspace.database.read() as session:
         monitor = monitors.get(session, name)
-    rules = chosen_rules(name, monitor.spec, only)
+    rules = chosen_rules(monitor, only)
     with transitions.locked(workspace, monitor.id) as steps:
         if steps is None:
             raise NotFoundError(f"The monitor '{name}' has just been deleted.")
@@ -94,16 +97,12 @@ def acknowledge(
     return released
 
 
-def chosen_rules(
-    name: str, spec: MonitorSpec, only: Sequence[str], samples: int = 0
-) -> list[RuleSpec]:
+def chosen_rules(monitor: StoredMonitor, only: Sequence[str], samples: int = 0) -> list[RuleSpec]:
     if not 0 <= samples <= MAX_SAMPLES:
         raise ReconcilerError(f"Ask for 0 to {MAX_SAMPLES:,} samples.")
-    known = [rule.name for rule in spec.rules]
-    for wanted in only:
-        if wanted not in known:
-            raise NotFoundError(f"'{name}' has no rule '{wanted}'.{did_you_mean(wanted, known)}")
-    return [rule for rule in spec.rules if not only or rule.name in only]
+    for name in only:
+        monitors.check_has_rule(monitor, name)
+    return [rule for rule in monitor.spec.rules if not only or rule.name in only]
 
 
 def localised(at: datetime | None, spec: MonitorSpec) -> datetime | None:
@@ -125,8 +124,8 @@ def with_stored(
     results = [*(result for result in held if (result.rule, result.subject) not in seen), *fresh]
     silent = {rule.name for rule in rules} - {result.rule for result in results}
     for result in rule_results.latest(session, monitor_id, sorted(silent)):
-        is_settled = result.strength == "strong" and result.status in verdicts.STOPPING
-        if result.scope == "window" or not is_settled:
+        was_acknowledged = result.strength == "strong" and result.status in _NEEDING_ACK
+        if result.scope == "window" or not was_acknowledged:
             results.append(result.model_copy(update={"blocks": False}))
     return results
 
