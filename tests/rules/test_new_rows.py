@@ -190,3 +190,9 @@ def test_a_schema_change_blocks_until_it_is_acknowledged(orders):
     assert "note was removed" in orders.verdict().explanation
     orders.write({"id": [1], "note": ["x"]}, schema_mode="merge")
     assert (orders.verdict().status, orders.ack()) == ("pass", [])
+
+
+def test_a_start_in_the_year_1_means_from_the_first_commit(orders):
+    orders.write({"x": [1]})
+    orders.monitor(rule("null_count", "x", scope="new_rows"), starting_timestamp="0001-01-01")
+    assert orders.verdict().commit.version == 0

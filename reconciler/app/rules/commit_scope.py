@@ -1,7 +1,7 @@
 """Rules on each commit's new rows. Each has its own checkpoint, so a broken one catches up."""
 
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 
 from reconciler.app.rules import evidence
@@ -20,6 +20,8 @@ from reconciler.model.rule_memory import Earlier, Entry
 from reconciler.model.rules import RuleSpec
 from reconciler.rules.series import Series
 from reconciler.rules.verdicts import FAILED, Verdict
+
+_BEFORE_ANY_COMMIT = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class CommitJudge:
@@ -68,8 +70,9 @@ class CommitJudge:
             return spec.starting_version - 1
         if spec.starting_timestamp is None and occasion.memory.version is not None:
             return occasion.memory.version
-        # A log holds milliseconds, so a commit that follows at once can seem to come first.
         first = spec.starting_timestamp or occasion.memory.judged_at or occasion.created_at
+        first = max(first, _BEFORE_ANY_COMMIT)
+        # A log holds milliseconds, so a commit that follows at once can seem to come first.
         first -= timedelta(microseconds=first.microsecond % 1000 + 1)
         before = self._snapshot.version_at(first)
         return self._snapshot.earliest_commit() - 1 if before is None else before
