@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import tables
+from benchmarks import seaweed, tables
 from benchmarks.processes import declare
 from benchmarks.shapes import series, warm
 from reconciler import Reconciler
@@ -75,26 +75,18 @@ def many_refreshes(place: Place, seed: int, count: int) -> list[float]:
     return [monitored.append(2000, 1 + step / 72, 1 / 72) for step in range(count)]
 
 
-def loopback_bucket(cleanup: ExitStack) -> str:
-    from tests import s3
-
-    _, endpoint = cleanup.enter_context(s3.serving())
-    bucket = s3.Bucket.create(endpoint)
-    os.environ.update(bucket.options, AWS_EC2_METADATA_DISABLED="true")
-    return bucket.uri
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--refreshes", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--s3", action="store_true", help="keep the tables on a loopback S3 server")
+    parser.add_argument("--s3", action="store_true", help="keep the tables in SeaweedFS")
     arguments = parser.parse_args()
     if arguments.refreshes <= 10:
         parser.error("--refreshes must be more than 10")
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
-        root = Place(Path(scratch), loopback_bucket(cleanup) if arguments.s3 else scratch)
+        bucket = seaweed.bucket(Path(scratch, "objects"))
+        root = Place(Path(scratch), cleanup.enter_context(bucket) if arguments.s3 else scratch)
         seed, rows_a_day = arguments.seed, arguments.rows // 30
         seconds = many_refreshes(root.child("many"), seed, arguments.refreshes)
         early, late = statistics.median(seconds[10:60]), statistics.median(seconds[-50:])
