@@ -5,6 +5,7 @@ import json
 import re
 import zlib
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pyarrow as pa
@@ -66,16 +67,19 @@ class Archive:
         return table.preview(*_contents(manifest.publications[kind]), columns, equal)
 
     def publish(self, manifest: Manifest) -> None:
-        for kind, publication in manifest.publications.items():
-            self.tables[kind].publish(manifest.sequence, *_contents(publication))
+        def publish_to(kind: str) -> None:
+            self.tables[kind].publish(manifest.sequence, *_contents(manifest.publications[kind]))
+
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(publish_to, manifest.publications))
 
     def catch_up(self, manifest: Manifest | None) -> set[int]:
         """Finish the publication of a run that died, and say which sequences the tables are at."""
-        published = {table.published() or 0 for table in self.tables.values()}
+        published = self._published()
         if manifest and min(published) == manifest.sequence - 1:
             with suppress(MissingFileError):
                 self.publish(manifest)
-            return {table.published() or 0 for table in self.tables.values()}
+            return self._published()
         return published
 
     def litter(self, manifest: Manifest, name: str) -> list[str]:
@@ -83,6 +87,10 @@ class Archive:
         needed = {name, *map(pack_name, manifest.packs())}
         ours = (entry.name for entry in reversed(self.storage.list()) if _OURS.match(entry.name))
         return [file for file in ours if file not in needed]
+
+    def _published(self) -> set[int]:
+        with ThreadPoolExecutor() as pool:
+            return {each or 0 for each in pool.map(OutputTable.published, self.tables.values())}
 
     def _read(self, name: str) -> Manifest | None:
         try:

@@ -3,6 +3,8 @@
 The answer is the difference between the ledger and the live files, which is right after any kind of
 commit and needs no log. The log, where it still exists, adds two things: which files only moved in
 a compaction, and which new files hold nothing but new rows.
+
+Listing the live files costs more as the table grows, so after a few appends the log alone answers.
 """
 
 from collections import defaultdict
@@ -13,6 +15,7 @@ from itertools import compress
 import numpy as np
 
 from reconciler.engine import ledger as ledgers
+from reconciler.engine.manifest import Coverage
 from reconciler.lake.errors import LogExpiredError, UnreadableTableError
 from reconciler.lake.files import DataFile
 from reconciler.lake.log import Commit
@@ -20,6 +23,10 @@ from reconciler.lake.snapshot import Snapshot
 from reconciler.metrics.segments import Array
 
 Compaction = tuple[Array, Array]
+
+_FEW_COMMITS = 16
+# Only a listing has the statistics by which files from before the look-back stay unopened.
+_FEW_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -38,32 +45,41 @@ class Changes:
     rewritten: list[DataFile]
     after_reading: list[Compaction] = field(default_factory=list)
     departed: list[DataFile] = field(default_factory=list)
+    needed_listing: bool = True
 
     @property
     def only_appends(self) -> bool:
         return not (len(self.removed) or self.rewritten or self.after_reading)
 
 
-def since(
-    ledger: Array, version: int, snapshot: Snapshot, *, tell_appends: bool, follow_appends: bool
-) -> Changes:
-    """`tell_appends` asks for rewritten files to be told apart even if nothing was removed.
+def recent_appends(old: Coverage, snapshot: Snapshot) -> Changes | None:
+    """None unless the log shows that nothing happened but a few small appends, if any."""
+    if snapshot.version - old.version > _FEW_COMMITS:
+        return None
+    commits = _commits(snapshot, old.version) if snapshot.follows(old.version, old.stamp) else None
+    if commits is None or not all(_appends(c) or not (c.added or c.removed) for c in commits):
+        return None
+    files = list(dict.fromkeys(file for commit in commits for file in commit.added))
+    if sum(file.size for file in files) > _FEW_BYTES:
+        return None
+    # A writer may add a live file again, to give it statistics.
+    new = list(compress(files, ~np.isin(ledgers.ids_of(files), old.ledger["file"])))
+    return Changes(old.ledger, ledgers.EMPTY, new, [], needed_listing=False)
 
-    `follow_appends` allows appended files to be read in place of what a compaction made of them.
-    """
+
+def since(old: Coverage, snapshot: Snapshot, *, follow_appends: bool) -> Changes:
+    """`follow_appends` allows appended files to be read in place of what a compaction made."""
+    ledger = old.ledger
     live = ledgers.ids(snapshot.keys)
     new = ~np.isin(live, ledger["file"])
     all_live = bool(np.isin(ledger["file"], live).all())
-    if all_live and not (tell_appends and new.any()):
+    # In a trimmed window it matters whether new files hold new rows, or restored ones.
+    if all_live and not (len(old.trimmed) and new.any()):
         return Changes(ledger, ledgers.EMPTY, snapshot.files(np.flatnonzero(new)), [])
-    try:
-        commits = list(snapshot.commits(after=version))
-    except (LogExpiredError, UnreadableTableError):
-        commits = []
+    commits = _commits(snapshot, old.version) or []
     appended = {
         file_id: file
-        for commit in commits
-        if commit.changes_data and not commit.removed and commit.operation != "RESTORE"
+        for commit in filter(_appends, commits)
         for file_id, file in zip(ledgers.ids_of(commit.added).tolist(), commit.added, strict=True)
     }
     rows_went = any(commit.changes_data and commit.removed for commit in commits)
@@ -86,6 +102,17 @@ def since(
         after_reading=later,
         departed=[appended[file] for file in np.setdiff1d(unseen, np.append(live, dead)).tolist()],
     )
+
+
+def _commits(snapshot: Snapshot, after: int) -> list[Commit] | None:
+    try:
+        return list(snapshot.commits(after))
+    except (LogExpiredError, UnreadableTableError):
+        return None
+
+
+def _appends(commit: Commit) -> bool:
+    return commit.changes_data and not commit.removed and commit.operation != "RESTORE"
 
 
 def _followable(

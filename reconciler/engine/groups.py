@@ -10,7 +10,7 @@ import numpy as np
 from reconciler.engine import changes as log
 from reconciler.engine import ledger as ledgers
 from reconciler.engine import shelf as shelves
-from reconciler.engine.manifest import Coverage
+from reconciler.engine.manifest import NO_WINDOWS, Coverage
 from reconciler.engine.scan import Task
 from reconciler.engine.scanner import TASK_BYTES, Harvest, Scanner
 from reconciler.lake.files import DataFile
@@ -34,8 +34,9 @@ def update(
     stale = stored if full else stale
     kept = ledgers.except_files(changes.kept, again)
     files = [*scanner.files(again), *changes.appended, *changes.rewritten]
+    current = old.but(version=version, stamp=scanner.snapshot.stamp)
     if not (files or len(stale) or len(old.unsettled)):
-        return old.but(version=version, ledger=kept), False
+        return current.but(ledger=kept), False
 
     def save_harvest(harvest: Harvest) -> None:
         if save and changes.only_appends and not full:
@@ -50,8 +51,7 @@ def update(
     total = shelf.merge(parts, layout, np.zeros(len(parts), np.int64))
     ledger = ledgers.compacted(ledgers.updated(kept, harvest.ledger), changes.after_reading)
     index = shelf.tidied(shelf.settle(index, layout), layout)
-    changed = {"ledger": ledger, "index": index, "total": total, "unsettled": stale[:0]}
-    return old.but(version=version, **changed), True
+    return current.but(ledger=ledger, index=index, total=total, unsettled=NO_WINDOWS), True
 
 
 def _stale(removed: Array, kept: Array, groups: Array) -> tuple[Array, Array]:

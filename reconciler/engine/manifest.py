@@ -71,6 +71,7 @@ class Coverage(_Record):
 
     table_id: str
     version: int
+    stamp: str | None = None  # of that version's commit, if the ledger has all of its files
     shape: Shape
     ledger: Ledger = ledgers.EMPTY
     index: Index = shelves.EMPTY
@@ -84,6 +85,7 @@ class Coverage(_Record):
         """With the summaries of more files, which the next refresh that finishes will settle."""
         return self.but(
             version=version,
+            stamp=None,
             ledger=ledger,
             index=np.concatenate([self.index, index]),
             unsettled=np.union1d(self.unsettled, index["window"]),

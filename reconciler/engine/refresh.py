@@ -108,8 +108,9 @@ class _Attempt:
     def run(self) -> Outcome:
         start, clock = self.start, self.binding.clock
         if clock:
-            series = Series(self.scanner, clock, start.source, self.full)
-            source, changed = series.update(self._changes(start.source, self.scanner), self._save)
+            changes = self._changes(start.source, self.scanner)
+            series = Series(self.scanner, clock, start.source, changes, self.full)
+            source, changed = series.update(self._save)
         else:
             source, differs = self._whole_table(self.scanner, start.source, self._save)
             changed = np.zeros(int(differs), np.int64)
@@ -181,13 +182,10 @@ class _Attempt:
         return Scanner(snapshot, binding, horizon, executor, self.shelf, self.tally)
 
     def _changes(self, coverage: Coverage, scanner: Scanner) -> log.Changes:
-        changes = log.since(
-            coverage.ledger,
-            coverage.version,
-            scanner.snapshot,
-            tell_appends=bool(len(coverage.trimmed)),
-            follow_appends=self.may_read_dead_files and not self.full,
-        )
+        if not self.full and (changes := log.recent_appends(coverage, scanner.snapshot)):
+            return changes
+        follow_appends = self.may_read_dead_files and not self.full
+        changes = log.since(coverage, scanner.snapshot, follow_appends=follow_appends)
         if not self.may_read_dead_files:
             return replace(changes, departed=[])
         self.read_dead_files |= bool(changes.after_reading or changes.departed)

@@ -10,7 +10,7 @@ from reconciler.engine import history
 from reconciler.engine import ledger as ledgers
 from reconciler.engine import shelf as shelves
 from reconciler.engine.clock import NEVER, Clock
-from reconciler.engine.manifest import Coverage
+from reconciler.engine.manifest import NO_WINDOWS, Coverage
 from reconciler.engine.scan import check_window_count
 from reconciler.engine.scanner import Harvest, Scanner
 from reconciler.lake.files import DataFile
@@ -20,16 +20,20 @@ from reconciler.metrics.segments import Array
 class Series:
     """New rows are merged into their windows. A window that lost rows is read again."""
 
-    def __init__(self, scanner: Scanner, clock: Clock, coverage: Coverage, full: bool) -> None:
-        self._scanner, self._clock, self._old, self._full = scanner, clock, coverage, full
-        self._rereads = full and len(coverage.index) > 0
-        self._live = ledgers.ids(scanner.snapshot.keys)
-        self._low, self._high = clock.bounds(scanner.snapshot)
+    def __init__(
+        self, scanner: Scanner, clock: Clock, old: Coverage, changes: log.Changes, full: bool
+    ) -> None:
+        self._scanner, self._clock, self._old, self._changes = scanner, clock, old, changes
+        self._full, self._rereads = full, full and len(old.index) > 0
+        # Bounds on the times in each file only spare work, so they are not worth a listing.
+        self._live, self._low, self._high = ledgers.EMPTY["file"], NO_WINDOWS, NO_WINDOWS
+        if changes.needed_listing:
+            self._live = ledgers.ids(scanner.snapshot.keys)
+            self._low, self._high = clock.bounds(scanner.snapshot)
 
-    def update(
-        self, changes: log.Changes, save: Callable[[Coverage], None]
-    ) -> tuple[Coverage, Array]:
+    def update(self, save: Callable[[Coverage], None]) -> tuple[Coverage, Array]:
         """The new coverage, and the windows that changed."""
+        changes = self._changes
 
         def save_harvest(harvest: Harvest) -> None:
             ledger = ledgers.updated(changes.kept, harvest.ledger)
@@ -73,9 +77,10 @@ class Series:
         changed = np.union1d(grown, recomputed)
         coverage = old.but(
             version=self._scanner.snapshot.version,
+            stamp=self._scanner.snapshot.stamp,
             ledger=ledgers.updated(ledger, reread.ledger),
             index=shelves.replaced(old.index, changed, settled),
-            unsettled=changed[:0],
+            unsettled=NO_WINDOWS,
             trimmed=np.setdiff1d(np.union1d(old.trimmed, protected), recomputed),
             inherited=np.setdiff1d(old.inherited, recomputed),
         )

@@ -51,6 +51,12 @@ def version_of(name: str) -> int | None:
     return int(match.group()) if match else None
 
 
+def commit_stamp(log: Storage, version: int) -> str | None:
+    """Tells a commit from another of its number, as in a table that was put back from a backup."""
+    entry = log.stat(commit_name(version))
+    return entry and f"{entry.size}:{entry.modified:.6f}"
+
+
 def commit_times(log: Iterable[Entry]) -> dict[int, float]:
     """When each commit in a listing of the log was written, by version."""
     return {

@@ -32,7 +32,7 @@ from reconciler.lake.reader import TableReader
 from reconciler.lake.selection import Filter, Limit, Replace
 from reconciler.lake.snapshot import Snapshot, explained, open_snapshot
 from reconciler.lake.staging import StagedFile
-from reconciler.lake.storage import Storage
+from reconciler.lake.storage import Entry, Storage
 
 _APPLICATION = "reconciler"
 _KIND, _FORMAT = "reconciler.kind", "reconciler.format"
@@ -47,10 +47,15 @@ class OutputTable:
     def __init__(self, location: Location, kind: str) -> None:
         self.location = location
         self.kind = kind
-        self._storage = Storage(location)
+        self._storage, self._log = Storage(location), log_storage(location)
+        self._last_opened: tuple[list[Entry], Snapshot] | None = None
 
     def open(self) -> Snapshot | None:
         """None if nothing is published yet. Raises `ForeignTableError` if the table is not ours."""
+        # Our logs are short. Listing one takes a request, and opening it one for each commit.
+        log = self._log.list()
+        if self._last_opened and self._last_opened[0] == log:
+            return self._last_opened[1]
         try:
             table = open_snapshot(self.location)
         except TableNotFoundError:
@@ -64,6 +69,7 @@ class OutputTable:
             raise ForeignTableError(
                 f"{self.location} was written by a newer release of reconciler. Upgrade to use it."
             )
+        self._last_opened = log, table
         return table
 
     def stage(self, rows: pa.Table) -> StagedFile:
@@ -73,7 +79,7 @@ class OutputTable:
     def published(self) -> int | None:
         """The sequence number of the last publication."""
         table = self.open()
-        return None if table is None else self._sequence_of(table)
+        return table.transaction_version(_APPLICATION) if table else None
 
     def publish(
         self,
@@ -84,11 +90,8 @@ class OutputTable:
     ) -> None:
         """Drop rows and add staged files in one commit, unless `sequence` is published already."""
         table = self.open()
-        if (
-            table is not None
-            and (last := self._sequence_of(table)) is not None
-            and last >= sequence
-        ):
+        last = table.transaction_version(_APPLICATION) if table else None
+        if last is not None and last >= sequence:
             return
         self._require(staged)
         staged = [file for file in staged if file.rows]
@@ -133,13 +136,9 @@ class OutputTable:
             shown,
         )
 
-    def _sequence_of(self, table: Snapshot) -> int | None:
-        with explained(self.location, "read"):
-            return table.delta.transaction_version(_APPLICATION)
-
     def _require(self, staged: Sequence[StagedFile]) -> None:
         for file in staged:
-            if self._storage.stat(file.name) is None:
+            if self._storage.size(file.name) is None:
                 raise MissingFileError(
                     f"{self.location.child(file.name)} was deleted before it could be published."
                 )
@@ -193,11 +192,12 @@ class OutputTable:
     ) -> None:
         # The newest files are left alone: the next refresh is likely to replace them whole.
         for files in upkeep.worth_merging(untouched):
+            table.delta.update_incremental()
             batches = table.reader().read(files, table.schema.names)
             merged = _additions(staging.stage_all(self._storage, batches), data_change=False)
             _commit(table, [*merged, *_removals(files, data_change=False)], "append")
-        log = log_storage(self.location).list()
-        if upkeep.is_tidying_due(log, table.delta.version()):
+        log = self._log.list()
+        if upkeep.is_tidying_due(log):
             upkeep.tidy(open_snapshot(self.location), log, staged)
 
 
@@ -247,7 +247,6 @@ def _commit(
         commit_properties=properties,
         post_commithook_properties=_NO_HOOKS,
     )
-    table.delta.update_incremental()
 
 
 def _allow_zoneless_timestamps(table: Snapshot, schema: pa.Schema) -> None:

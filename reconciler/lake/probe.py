@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from reconciler.lake.location import Location
-from reconciler.lake.log import commit_name, log_storage, version_of
+from reconciler.lake.log import commit_name, commit_stamp, log_storage, version_of
 from reconciler.lake.storage import Storage
 
 # Sizes cost an object store least, but cannot tell a table from a like one made in its place.
@@ -49,8 +49,8 @@ class Probe:
         return is_there and self._log.size(commit_name(head.version + 1)) is None
 
     def _look(self, version: int) -> Head | None:
-        entry = self._log.stat(commit_name(version))
-        return entry and Head(version, f"{entry.size}:{entry.modified:.6f}")
+        stamp = commit_stamp(self._log, version)
+        return Head(version, stamp) if stamp else None
 
     def _find_head(self) -> Head | None:
         versions = {version_of(entry.name) for entry in self._log.list()}

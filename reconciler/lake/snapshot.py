@@ -24,7 +24,7 @@ from reconciler.lake.errors import (
 )
 from reconciler.lake.files import DataFile, DeletionVector, live_rows
 from reconciler.lake.location import Location
-from reconciler.lake.log import Commit, commit_times, log_storage, read_commits
+from reconciler.lake.log import Commit, commit_stamp, commit_times, log_storage, read_commits
 from reconciler.lake.reader import TableReader
 from reconciler.lake.schema import arrow_schema, fields_along, physical_name
 
@@ -113,6 +113,7 @@ class Snapshot:
         )
         spelling = {name.casefold(): name for name in self.schema.names}
         self.partition_columns = [spelling[name.casefold()] for name in metadata.partition_columns]
+        self._transactions: dict[str, int | None] = {}
 
     @cached_property
     def keys(self) -> pa.StringArray:
@@ -176,6 +177,17 @@ class Snapshot:
         last = self.version if until is None else until
         return read_commits(self.location, self.schema, range(after + 1, last + 1))
 
+    @cached_property
+    def stamp(self) -> str | None:
+        """The `commit_stamp` of this version. None if only a checkpoint is left of it."""
+        return commit_stamp(log_storage(self.location), self.version)
+
+    def follows(self, version: int, stamp: str | None) -> bool:
+        """Whether the stamped commit is known to be this one, or one of those that led to it."""
+        if stamp is None or version >= self.version:
+            return stamp is not None and (version, stamp) == (self.version, self.stamp)
+        return commit_stamp(log_storage(self.location), version) == stamp
+
     def earliest_commit(self) -> int:
         """The oldest version from which `commits` can still read on."""
         return min(commit_times(log_storage(self.location).list()), default=self.version + 1)
@@ -189,6 +201,13 @@ class Snapshot:
             key=lambda version: next(self.commits(version - 1, version)).timestamp,
         )
         return versions[earlier - 1] if earlier else None
+
+    def transaction_version(self, application: str) -> int | None:
+        """The last version that an application has recorded with a commit."""
+        if application not in self._transactions:
+            with explained(self.location, "read"):
+                self._transactions[application] = self.delta.transaction_version(application)
+        return self._transactions[application]
 
     def reader(self) -> TableReader:
         return TableReader(self.location, self.schema)

@@ -30,12 +30,12 @@ def worth_merging(files: Sequence[DataFile]) -> Iterator[list[DataFile]]:
     return (tier for tier in tiers if len(tier) >= _FILES_TO_MERGE)
 
 
-def is_tidying_due(log: Sequence[Entry], version: int) -> bool:
+def is_tidying_due(log: Sequence[Entry]) -> bool:
     checkpoints = _checkpoints(log)
     since = checkpoints[-1] if checkpoints else 0
     recent = [entry for entry in log if (version_of(entry.name) or 0) >= since]
     is_overdue = min(entry.modified for entry in recent) < time.time() - _GRACE_SECONDS
-    return version - since >= _CHECKPOINT_COMMITS or is_overdue
+    return max(commit_times(log)) - since >= _CHECKPOINT_COMMITS or is_overdue
 
 
 def tidy(table: Snapshot, log: Sequence[Entry], just_published: Sequence[StagedFile]) -> None:

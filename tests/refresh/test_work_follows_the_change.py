@@ -1,5 +1,9 @@
+import shutil
+from pathlib import Path
+
 import pyarrow as pa
 import pytest
+from deltalake import DeltaTable
 
 from tests.delta_log import add, column, commit, delete_in_place, expire_log, metadata, protocol
 from tests.refresh.orders import DAILY, SNAPSHOT, counts, day, latest, orders
@@ -157,3 +161,53 @@ def test_a_partition_column_may_get_another_type(project):
 
     assert work(project) == (2, 2)
     assert counts(project.profile("orders")) == {0: 2}
+
+
+def test_a_few_appends_are_found_without_listing_the_table(project, monkeypatch):
+    start(project, DAILY)
+    project.write("orders", orders([1]))
+    project.write("orders", orders([4], each=2))
+    listed, get_add_actions = set(), DeltaTable.get_add_actions
+
+    def listing(table):
+        listed.add(Path(table.table_uri).name)
+        return get_add_actions(table)
+
+    monkeypatch.setattr(DeltaTable, "get_add_actions", listing)
+
+    assert work(project) == (8, 2)
+    assert work(project) == (0, 0)
+    assert listed == {"orders_profile_metrics", "orders_drift_metrics"}
+
+
+@either_kind
+def test_a_file_that_is_added_again_counts_once(project, spec):
+    table = project.lake / "orders"
+    file = add(table, orders([0]).select(["at"]))
+    commit(table, protocol(), metadata(column("at", "timestamp")), file)
+    project.monitor("orders", **spec)
+    project.refresh("orders")
+
+    newer = add(table, orders([0], each=2).select(["at"]))
+    commit(table, file, newer)
+    commit(table, newer)
+
+    assert work(project) == (2, 1)
+
+
+@pytest.mark.parametrize("appends", [1, 2])
+def test_a_table_that_was_put_back_from_a_backup_is_not_taken_for_its_lost_self(project, appends):
+    table = project.lake / "orders"
+    project.write("orders", orders([0]))
+    backup = shutil.copytree(table, project.lake / "backup")
+    project.write("orders", orders([1]))
+    project.monitor("orders", **DAILY)
+    project.refresh("orders")
+
+    shutil.rmtree(table)
+    backup.rename(table)
+    for _ in range(appends):
+        project.write("orders", orders([2], each=2))
+    project.refresh("orders")
+
+    assert counts(project.profile("orders")) == {0: 6, 2: 2 * appends}
