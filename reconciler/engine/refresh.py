@@ -243,9 +243,7 @@ class _Attempt:
                 old = history.recovered(old, self.request.archive.tables[PROFILE], manifest.source)
             superseded, floors = history.succeed(old, manifest, clock, self.now)
             manifest = manifest.but(floors=floors)
-        manifest, work = timelines.of_series(
-            manifest, self.scanner, clock, changed, outdated, self.now
-        )
+        manifest, work = timelines.of_series(manifest, self.scanner, clock, changed, outdated)
         for ranges in work.dropped.values():
             ranges += superseded
         return manifest, work

@@ -31,6 +31,11 @@ def remarks(spec: MonitorSpec, old: Manifest, new: Manifest, rows: Counter[str])
             f"Kept the metrics of {counted(count, 'window')} whose oldest rows have left the table "
             "(--discard-history drops them)."
         )
+    if any(_lost_aggregates(old, new, granularity) for granularity in old.aggregates):
+        yield (
+            "A window that still takes rows has lost its oldest, so its custom aggregates are "
+            "null. Keep rows for longer than the coarsest granularity."
+        )
     if new.floors and old.predecessor:
         yield (
             f"Metrics from before {_time(min(new.floors.values()))} cannot be computed again and "
@@ -64,6 +69,11 @@ def on_classes(model: Predictions | None, labels: set[str], predicted: set[str])
                 f"'{other.name}' ({other.spark_type}) can equal, so those rows count as wrong. "
                 "Write the classes alike in both columns."
             )
+
+
+def _lost_aggregates(old: Manifest, new: Manifest, granularity: str) -> bool:
+    gone = np.setdiff1d(*(each.aggregates[granularity]["window"] for each in (old, new)))
+    return bool(np.isin(gone, new.levels.get(granularity, new.source.index)["window"]).any())
 
 
 def _time(instant: int) -> str:

@@ -39,7 +39,7 @@ class Work:
 
 
 def of_series(
-    manifest: Manifest, scanner: Scanner, clock: Clock, changed: Array, outdated: Outdated, now: int
+    manifest: Manifest, scanner: Scanner, clock: Clock, changed: Array, outdated: Outdated
 ) -> tuple[Manifest, Work]:
     indexes, touched = _rolled_up(manifest, scanner, clock, changed)
     work, floors, profiled = Work(), {}, {}
@@ -50,7 +50,7 @@ def of_series(
             rewritten = np.setdiff1d(rewritten, windows.starts_of(manifest.source.trimmed))
         starts = np.union1d(touched[name], rewritten)
         profiled[name] = starts[starts >= floors[name]]
-    aggregates = _aggregated(manifest, scanner, clock, profiled, now)
+    aggregates = _aggregated(manifest, scanner, clock, profiled, touched)
     for name, windows in _published(clock).items():
         index = indexes[name][indexes[name]["window"] >= floors[name]]
         following = np.intersect1d(windows.ends_of(profiled[name]), index["window"])
@@ -139,26 +139,33 @@ def _rolled_up(
 
 
 def _aggregated(
-    manifest: Manifest, scanner: Scanner, clock: Clock, profiled: dict[str, Array], now: int
+    manifest: Manifest,
+    scanner: Scanner,
+    clock: Clock,
+    profiled: dict[str, Array],
+    touched: dict[str, Array],
 ) -> dict[str, Array]:
-    """A finished window that has been trimmed keeps its custom aggregates."""
+    """A trimmed window's cannot be computed again. Only the newest loses them when it changes."""
     if not (scanner.binding.custom and any(map(len, profiled.values()))):
         return manifest.aggregates
     from reconciler.engine.custom import aggregate
 
-    levels, wanted, source = _published(clock), {}, manifest.source
+    levels, wanted, outdated, source = _published(clock), {}, {}, manifest.source
     stored = {name: manifest.aggregates.get(name, shelves.EMPTY) for name in levels}
     needed = np.zeros(len(source.index), bool)
     for name, windows in levels.items():
-        trimmed = np.intersect1d(windows.starts_of(source.trimmed), stored[name]["window"])
-        wanted[name] = np.setdiff1d(profiled[name], trimmed[trimmed < windows.start_of(now)])
+        newest = stored[name]["window"].max(initial=-NEVER)
+        wanted[name] = np.setdiff1d(profiled[name], windows.starts_of(source.trimmed))
+        outdated[name] = np.union1d(wanted[name], touched[name][touched[name] >= newest])
         needed |= _within(source.index["window"], wanted[name], windows)
     only = source.index["window"][needed]
     fresh = aggregate(
         scanner, scanner.files(ledgers.files_in(source.ledger, only)), levels, wanted, only
     )
     return {
-        name: scanner.shelf.tidied(shelves.replaced(stored[name], wanted[name], fresh[name]), None)
+        name: scanner.shelf.tidied(
+            shelves.replaced(stored[name], outdated[name], fresh[name]), None
+        )
         for name in levels
     }
 

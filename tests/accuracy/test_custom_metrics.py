@@ -223,6 +223,22 @@ def test_a_finished_window_keeps_its_aggregates_when_retention_trims_it(project)
         assert values_of(project.profile("things"), "total") == [3, 28]
 
 
+def test_a_window_that_is_trimmed_while_it_grows_has_no_aggregates_rather_than_wrong_ones(project):
+    times = [FIRST + timedelta(hours=hours) for hours in (1, 2, 3, 25)]
+    project.write("things", {"at": times[:2], "x": [1, 2]})
+    project.monitor("things", time_series=series(), custom_metrics=[metric("total", "sum(x)")])
+    project.refresh("things")
+    project.table("things").delete("x = 1")
+    project.refresh("things")
+    assert values_of(project.profile("things"), "total") == [3]
+
+    project.write("things", {"at": times[2:], "x": [4, 8]})
+
+    assert "its custom aggregates are null" in project.refresh("things").message
+    rows = project.profile("things", column_name=":table")
+    assert sorted((row["count"], row["total"]) for row in rows) == [(1, 8), (3, None)]
+
+
 def test_a_baseline_gets_the_aggregates_that_it_has_the_columns_for(project):
     project.write("things", {"at": [FIRST], "x": [5], "y": [7]})
     project.write("reference", {"X": [1, 2]})
