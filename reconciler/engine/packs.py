@@ -6,6 +6,7 @@ The metadata has each array's name and length.
 
 import json
 from collections import defaultdict
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ _OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 # Most 64-bit integers are the counts of single values, and fit in a byte.
 _SMALL_COUNTS = "int64 as uint8"
 _WORTH_NARROWING = 4096
+_name_of = cache(str)  # NumPy takes microseconds to name a type.
 
 
 def encode(summary: Summary) -> pa.Buffer:
@@ -55,7 +57,7 @@ def _type_of(values: Any) -> str:
         return str(values.type)
     if values.dtype == np.int64 and len(values) >= _WORTH_NARROWING:
         return _SMALL_COUNTS if values.view(np.uint64).max() < 256 else "int64"
-    return str(values.dtype)
+    return _name_of(values.dtype)
 
 
 def _joined(type_: str, arrays: list[Any]) -> pa.Array:

@@ -79,7 +79,9 @@ class Projection:
         columns = len(self._binding.layout.columns)
         weights = index["bytes"] + index["cells"] * columns * _ROW_BYTES
         least = min((columns + 1) * _LEAST_BYTES_A_COLUMN, _LARGEST_PAGE_BYTES)
-        limit = max(min(weights.sum() / executor.threads, _PAGE_BYTES), least)
+        # As many pages as keep every thread busy to the end.
+        count = executor.threads * (weights.sum() // (_PAGE_BYTES * executor.threads) + 1)
+        limit = max(weights.sum() / count, least)
         pages = (index["window"][page] for page in shelves.pages(index["window"], weights, limit))
         staged = list(executor.map_here(partial(self._stage_page, timeline), pages))
         return {kind: [page[kind] for page in staged if kind in page] for kind in (PROFILE, DRIFT)}

@@ -72,7 +72,8 @@ def on_classes(model: Predictions | None, labels: set[str], predicted: set[str])
 
 
 def _lost_aggregates(old: Manifest, new: Manifest, granularity: str) -> bool:
-    gone = np.setdiff1d(*(each.aggregates[granularity]["window"] for each in (old, new)))
+    before, after = (each.aggregates[granularity]["window"] for each in (old, new))
+    gone = np.setdiff1d(before, after)
     return bool(np.isin(gone, new.levels.get(granularity, new.source.index)["window"]).any())
 
 

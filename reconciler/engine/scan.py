@@ -270,8 +270,7 @@ def _cells(
     if codes is None:
         found, grouping = np.zeros(1, np.int64), Grouping(np.array([0, len(batch.rows)]))
     else:
-        found, codes = segments.factorize(codes)
-        grouping = Grouping.by(codes, len(found))
+        found, grouping = Grouping.by(codes)
     window, segment = np.divmod(found, len(values) * len(ids))
     used, segment = np.unique(segment, return_inverse=True)
     labels = (

@@ -20,6 +20,8 @@ from reconciler.model.errors import ReconcilerError
 
 MAX_CLASSES = 10_000
 
+# There is a sample for each pair of classes. Its ranks are within 0.001, half of what AUC allows.
+_SCORES_SAMPLED = 1024
 _EPSILON = np.finfo(np.float64).eps
 # The words that Spark casts to a boolean.
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(
@@ -167,15 +169,14 @@ def _confusion(
 
 
 def _scores(labels: Categories, probabilities: Probabilities, grouping: Grouping) -> Scores:
-    found, codes = segments.factorize(grouping.cell_of_row * len(labels.names) + labels.codes)
-    by_label = Grouping.by(codes, len(found))
+    found, by_label = Grouping.by(grouping.cell_of_row * len(labels.names) + labels.codes)
     cells, label = np.divmod(found, len(labels.names))
     labelled = buffers.bits_of(labels.names.is_valid()).take(labels.codes)
     parts = [Distribution.of(np.empty(0), np.zeros(1, np.int64))[0]]
     usable = labelled & np.isfinite(probabilities.of_label)
     rows, offsets = by_label.arrange(np.arange(len(usable)), usable)
     for numbers in probabilities.by_class(rows) if probabilities.can_be_ranked else ():
-        parts.append(Distribution.of(segments.sort(numbers, offsets), offsets)[0])
+        parts.append(Distribution.of(segments.sort(numbers, offsets), offsets, _SCORES_SAMPLED)[0])
     group, scored_class = np.indices((len(found), len(parts) - 1)).reshape(2, -1)
     pairs = _pairs(
         cells.take(group),

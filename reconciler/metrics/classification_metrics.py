@@ -10,8 +10,8 @@ import numpy as np
 
 from reconciler.metrics import segments
 from reconciler.metrics.classification import Classification
-from reconciler.metrics.distribution import Distribution
 from reconciler.metrics.probabilities import MAX_RANKED_CLASSES
+from reconciler.metrics.segments import Array
 
 Row = dict[str, Any]
 
@@ -94,9 +94,13 @@ def measure(
         rows[protected] |= _fairness(matrices[protected], matrices[other])
     if scores := summary.scores:
         pairs = list(zip(scores.labels.to_pylist(), scores.classes.to_pylist(), strict=True))
+        kept = scores.distribution
+        samples = [
+            _Sample(kept.values[span], kept.weights[span], rows)
+            for span, rows in zip(segments.spans(kept.offsets), kept.totals.tolist(), strict=True)
+        ]
         for cell, span in enumerate(segments.spans(scores.offsets)):
-            items = enumerate(pairs[span], span.start)
-            given = {pair: scores.distribution.cut(slice(item, item + 1)) for item, pair in items}
+            given = dict(zip(pairs[span], samples[span], strict=True))
             matrix, whole = matrices[cell], matrices[unsliced[cell]]
             rows[cell] |= (
                 _two_classes(matrix, given, whole) if one_number else _by_class(matrix, given)
@@ -137,7 +141,15 @@ def _fairness(protected: Matrix, other: Matrix) -> Row:
     return row
 
 
-_Given = dict[tuple[str, str | None], Distribution]
+class _Sample(NamedTuple):
+    """The scores that one class got in the rows of one label."""
+
+    values: Array
+    weights: Array
+    rows: int
+
+
+_Given = dict[tuple[str, str | None], _Sample]
 
 
 def _by_class(matrix: Matrix, given: _Given) -> Row:
@@ -149,7 +161,7 @@ def _by_class(matrix: Matrix, given: _Given) -> Row:
         return row
 
     def separation(own: str, other: str) -> float:
-        return _auc(given.get((own, own)), support[own], given.get((other, own)), support[other])
+        return _auc(*(_with_zeros(given.get((each, own)), support[each]) for each in (own, other)))
 
     pairs = list(combinations(support, 2))
     areas = [(separation(a, b) + separation(b, a)) / 2 for a, b in pairs]
@@ -171,7 +183,7 @@ def _two_classes(matrix: Matrix, given: _Given, whole: Matrix) -> Row:
     if len(labels) < 2:
         return {"log_loss": loss}
     negative, positive = (given[label, None] for label in sorted(labels, key=is_positive))
-    area = _auc(positive, int(positive.totals[0]), negative, int(negative.totals[0]))
+    area = _auc(positive, negative)
     return {"log_loss": loss} | _roc_auc(area, area)
 
 
@@ -200,21 +212,23 @@ def _log_loss(matrix: Matrix, loss: Callable[[Outcome], float]) -> float | None:
     return sum(map(loss, labelled)) / scored if scored else None
 
 
-def _auc(high: Distribution | None, highs: int, low: Distribution | None, lows: int) -> float:
-    """The chance that a `high` score beats a `low` one. Rows that neither holds scored zero."""
-    (values, weights), (rivals, rival_weights) = _with_zeros(high, highs), _with_zeros(low, lows)
-    reached = segments.from_sizes(rival_weights)
-    beaten = reached[rivals.searchsorted(values)] + reached[rivals.searchsorted(values, "right")]
-    return float((beaten * (weights / highs)).sum()) / (2 * lows)
+def _auc(high: _Sample, low: _Sample) -> float:
+    """The chance that a `high` score beats a `low` one."""
+    reached, below = segments.from_sizes(low.weights), low.values.searchsorted(high.values)
+    beaten = reached.take(below)
+    if (low.values.take(below, mode="clip") == high.values).any():
+        beaten = (beaten + reached.take(low.values.searchsorted(high.values, "right"))) / 2
+    return float(beaten @ (high.weights / high.rows)) / low.rows
 
 
-def _with_zeros(scores: Distribution | None, rows: int) -> tuple[segments.Array, segments.Array]:
-    if scores is None:
-        return np.zeros(1), np.array([rows])
-    if not (missing := rows - int(scores.weights.sum())):
-        return scores.values, scores.weights
-    at = scores.values.searchsorted(0)
-    return np.insert(scores.values, at, 0), np.insert(scores.weights, at, missing)
+def _with_zeros(sample: _Sample | None, rows: int) -> _Sample:
+    """Rows whose probabilities leave a class out gave it zero."""
+    if sample is None:
+        return _Sample(np.zeros(1), np.array([rows]), rows)
+    if not (missing := rows - sample.rows):
+        return sample
+    at = sample.values.searchsorted(0)
+    return _Sample(np.insert(sample.values, at, 0), np.insert(sample.weights, at, missing), rows)
 
 
 def _roc_auc(weighted: float, macro: float) -> Row:

@@ -28,11 +28,19 @@ class _Aligned(Ragged):
 
 def _align(current: tuple[Array, Array, Array], base: tuple[Array, Array, Array]) -> _Aligned:
     """Each side is its offsets, keys and weights."""
-    # One array carries both sides' weights through the sort: those of the base are negative.
-    offsets, sides = current[0] + base[0], (current[0], base[0])
-    keys = segments.interleave((current[1], base[1]), sides)
+    offsets = current[0] + base[0]
+    lengths = np.column_stack([segments.sizes(current[0]), segments.sizes(base[0])])
+    is_current = np.tile([True, False], len(lengths)).repeat(lengths.ravel())
+
+    def interleaved(of_current: Array, of_base: Array) -> Array:
+        both = np.empty(len(is_current), np.result_type(of_current, of_base))
+        both[is_current], both[~is_current] = of_current, of_base
+        return both
+
+    keys = interleaved(current[1], base[1])
     order = segments.order(keys, offsets)
-    keys, signed = keys.take(order), segments.interleave((current[2], -base[2]), sides).take(order)
+    # One array carries both sides' weights through the sort: those of the base are negative.
+    keys, signed = keys.take(order), interleaved(current[2], -base[2]).take(order)
     weights = np.maximum(signed, 0), np.maximum(-signed, 0)
     first = segments.run_starts(keys, offsets)
     if first.all():

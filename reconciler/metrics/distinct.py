@@ -73,14 +73,16 @@ def _observe(ranks: Array, values: Array, offsets: Array) -> None:
         # A float's exponent is the quickest way that NumPy has to count leading zeros.
         low_bits = hashes.astype(np.int32)
         low_bits &= 0x7FFFFFFF
+        low_bits |= 1
         exponents = low_bits.astype(np.float32).view(np.int32)
         exponents >>= 23
-        found = np.minimum(np.uint8(127 + 31) - exponents.astype(np.uint8), 31)
+        found = np.uint8(127 + 31) - exponents.astype(np.uint8)
         hashes >>= np.uint64(64 - _INDEX_BITS)
-        within = (offsets - start).clip(0, len(hashes))
-        (cells,) = np.nonzero(segments.sizes(within))
-        for cell, span in zip(cells, segments.spans(within, cells), strict=True):
-            np.maximum.at(ranks[cell], hashes[span].view(np.int64), found[span])
+        registers = hashes.view(np.int64)
+        if len(ranks) > 1:
+            within = (offsets - start).clip(0, len(hashes))
+            registers += segments.spread(np.arange(0, ranks.size, _REGISTERS), within)
+        np.maximum.at(ranks.ravel(), registers, found)
 
 
 def _estimates(cells: Array) -> Array:

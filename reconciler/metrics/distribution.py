@@ -22,12 +22,12 @@ class Distribution(Ragged):
     weights: Array
 
     @classmethod
-    def of(cls, ordered: Array, offsets: Array) -> tuple[Self, Array]:
-        """From sorted segments. Also says which cells were too large to keep whole."""
+    def of(cls, ordered: Array, offsets: Array, sample: int = EXACT_LIMIT) -> tuple[Self, Array]:
+        """From sorted segments. Also says which cells were too large, and keep only a `sample`."""
         first = segments.run_starts(ordered, offsets)
         sampled = segments.count(first, offsets) > EXACT_LIMIT
         for span in segments.spans(offsets, sampled):
-            step = 1 << ((span.stop - span.start - 1) // EXACT_LIMIT).bit_length()
+            step = 1 << ((span.stop - span.start - 1) // sample).bit_length()
             first[span] = False
             first[span][::step] = True
         blocks, offsets = segments.runs(first, offsets)

@@ -19,13 +19,22 @@ class Grouping:
     codes: Array | None = None
 
     @classmethod
-    def by(cls, codes: Array, cells: int) -> Self:
-        """Group rows by their cell's number."""
-        offsets = segments.from_sizes(np.bincount(codes, minlength=cells))
-        if (codes[1:] >= codes[:-1]).all():
-            return cls(offsets, None, codes)
+    def by(cls, keys: Array) -> tuple[Array, Self]:
+        """The distinct keys, which are not negative, and a cell for the rows of each."""
+        found, counts = segments.tally(keys, int(keys.max()) + 1)
+        offsets = segments.from_sizes(counts)
+        codes = keys if found[-1] < len(found) else segments.factorize(keys)[1]
+        if _ascends(codes):
+            return found, cls(offsets, None, codes)
         # NumPy sorts 8- and 16-bit keys by radix.
-        return cls(offsets, codes.astype(np.min_scalar_type(cells)).argsort(kind="stable"), codes)
+        order = codes.astype(np.min_scalar_type(len(found))).argsort(kind="stable")
+        return found, cls(offsets, order, codes)
+
+    def repeated(self, columns: int) -> Self:
+        """For that many columns of these rows end to end, each with cells of its own."""
+        shifts = np.arange(columns)[:, None] * self.offsets[-1]
+        offsets = np.append(0, self.offsets[1:] + shifts)
+        return type(self)(offsets, None if self.order is None else (self.order + shifts).ravel())
 
     @property
     def cells(self) -> int:
@@ -45,13 +54,12 @@ class Grouping:
             values.flags.writeable = False
         if valid is None:
             return values, self.offsets
-        return values[valid], segments.after_filter(valid, self.offsets)
+        return values.compress(valid), segments.after_filter(valid, self.offsets)
 
     def sort(self, values: Array, valid: Array | None = None) -> tuple[Array, Array]:
         """The valid values, sorted within each cell, and their offsets."""
         arranged, offsets = self.arrange(values, valid)
-        # Event times and ids usually arrive in order, which a glance at the start rules out.
-        if _ascends(arranged[:64]) and _ascends(arranged):
+        if _ascends(arranged):  # as event times and ids usually do
             return arranged, offsets
         return segments.sort(arranged, offsets), offsets
 
@@ -66,4 +74,5 @@ class Grouping:
 
 
 def _ascends(values: Array) -> bool:
-    return bool((values[1:] >= values[:-1]).all())
+    """A glance at the start usually rules it out."""
+    return all((part[1:] >= part[:-1]).all() for part in (values[:64], values))

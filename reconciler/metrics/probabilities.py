@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from reconciler.metrics.segments import Array
 
 MAX_RANKED_CLASSES = 100
 """ROC AUC needs a distribution for each pair of classes, so it is left out beyond this."""
+_ROWS_AT_ONCE = 16384
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Probabilities:
         own = _positions(labels, names)
         of_label = table.ravel().take(np.arange(0, table.size, len(names)) + own)
         of_label[own < 0] = 0
-        return cls(of_label, names, lambda rows: map(np.copy, table.take(rows, axis=0).T))
+        return cls(of_label, names, partial(_transposed, table))
 
     @classmethod
     def _of_entries(
@@ -79,6 +81,18 @@ class Probabilities:
     @property
     def is_one_number(self) -> bool:
         return bool(self.classes.to_pylist() == [None])
+
+
+def _transposed(table: Array, rows: Array) -> Array:
+    """Some rows as columns. The table is read in order, since it is far larger than the cache."""
+    turned = np.empty((table.shape[1], len(rows) + 1))
+    places = np.full(len(table), len(rows))
+    places[rows] = np.arange(len(rows))
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        piece = slice(start, start + _ROWS_AT_ONCE)
+        for target, column in zip(turned, table[piece].T, strict=True):
+            target[places[piece]] = column
+    return turned[:, :-1]
 
 
 def _common_width(keys: pa.Array, offsets: Array) -> int:

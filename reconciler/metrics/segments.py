@@ -4,17 +4,20 @@ Segment `i` is `values[offsets[i]:offsets[i + 1]]` and may be empty. Working on 
 is what keeps a table of many small cells from costing a Python call for each.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Any, Literal, TypeAlias
+from operator import itemgetter, methodcaller
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-# Below this mean size, one call over everything beats a call for each segment.
-_LOOP_PAYS_FROM = 24
+# NumPy gives up the GIL in each call, and getting it back from another thread can take as long as
+# sorting this many values. So only larger segments get calls of their own.
+_LOOP_PAYS_FROM = 4096
+_PADDING_PAYS_FROM = 8
 # Temporaries of this many values stay in the processor's cache. With far fewer, threads spend
 # their time handing the GIL back and forth.
 CHUNK = 1 << 16
@@ -54,19 +57,21 @@ def expand(starts: Array, lengths: Array) -> Array:
     return positions
 
 
+def gatherer(starts: Array, lengths: Array) -> Callable[[Array], Array]:
+    """What takes the ranges that begin at `starts` from an array, one after another."""
+    starts, lengths = starts[lengths > 0], lengths[lengths > 0]
+    adjoining = runs_of(starts - from_sizes(lengths)[:-1])
+    starts, lengths = starts[adjoining[:-1]], total(lengths, adjoining)
+    if len(starts) == 1:
+        return itemgetter(slice(starts[0], starts[0] + lengths[0]))
+    if lengths.sum() <= _LOOP_PAYS_FROM * len(starts):
+        return methodcaller("take", expand(starts, lengths))
+    ranges = list(map(slice, starts.tolist(), (starts + lengths).tolist()))
+    return lambda values: np.concatenate([values[span] for span in ranges])
+
+
 def gather(values: Array, starts: Array, lengths: Array) -> Array:
-    if not len(starts) or lengths.mean() < _LOOP_PAYS_FROM:
-        return values.take(expand(starts, lengths))
-    ranges = map(slice, starts.tolist(), (starts + lengths).tolist())
-    return np.concatenate([values[span] for span in ranges])
-
-
-def interleave(values: Sequence[Array], offsets: Sequence[Array]) -> Array:
-    """The first segment of each of some arrays, then the second of each, and so on."""
-    shifts = from_sizes(np.array([len(each) for each in values]))
-    starts = np.column_stack([each[:-1] for each in offsets]) + shifts[:-1]
-    lengths = np.column_stack([sizes(each) for each in offsets])
-    return gather(np.concatenate(values), starts.ravel(), lengths.ravel())
+    return gatherer(starts, lengths)(values)
 
 
 def reduce(operation: np.ufunc, values: Array, offsets: Array, empty: float = 0) -> Array:
@@ -84,7 +89,7 @@ def total(values: Array, offsets: Array) -> Array:
 
 
 def count(mask: Array, offsets: Array) -> Array:
-    if len(mask) < 1000 * len(offsets):
+    if len(mask) < 2 * _LOOP_PAYS_FROM * len(offsets):
         return total(mask, offsets)
     return np.array([np.count_nonzero(mask[span]) for span in spans(offsets)], np.int64)
 
@@ -96,23 +101,54 @@ def after_filter(mask: Array, offsets: Array) -> Array:
 
 def sort(values: Array, offsets: Array) -> Array:
     """Sort each segment. `values` is given up: it may be sorted in place."""
-    if len(values) < _LOOP_PAYS_FROM * (len(offsets) - 1):
-        return values.take(order(values, offsets))
     if not values.flags.writeable:
         values = values.copy()
-    for span in spans(offsets):
+    short = _Padded.of(values, offsets)
+    if short:
+        short.table.sort()
+        values[short.items] = short.table[short.filled]
+    for span in spans(offsets, short and ~short.segments):
         values[span].sort()
     return values
 
 
 def order(values: Array, offsets: Array, kind: Literal["stable", "quicksort"] = "stable") -> Array:
     """The permutation that sorts each segment. A stable sort is quick on runs that are in order."""
-    if len(values) <= _LOOP_PAYS_FROM * (len(offsets) - 1):
-        return np.lexsort((values, owners(offsets)))
     positions = np.empty(len(values), np.int64)
-    for span in spans(offsets):
-        np.add(values[span].argsort(kind=kind), span.start, out=positions[span])
+    short = _Padded.of(values, offsets)
+    if short:
+        positions[short.items] = short.table.argsort(kind=kind)[short.filled]
+    for span in spans(offsets, short and ~short.segments):
+        positions[span] = values[span].argsort(kind=kind)
+    positions += spread(offsets[:-1], offsets)
     return positions
+
+
+class _Padded(NamedTuple):
+    """The short segments as the rows of a table, each filled up with what sorts last.
+
+    `segments` and `items` select what is in the table, and `filled` is where it stands there.
+    """
+
+    segments: Array
+    items: Array | slice
+    table: Array
+    filled: Array
+
+    @classmethod
+    def of(cls, values: Array, offsets: Array) -> Self | None:
+        lengths = sizes(offsets)
+        # At three times the mean length, the table is at most three times the values.
+        short = lengths <= min(3 * len(values) // max(len(lengths), 1), _LOOP_PAYS_FROM)
+        if np.count_nonzero(short) < _PADDING_PAYS_FROM:
+            return None
+        items = slice(None) if short.all() else spread(short, offsets)
+        lengths = lengths[short].astype(np.int16)
+        filled = np.arange(lengths.max(), dtype=np.int16) < lengths[:, None]
+        last = np.nan if values.dtype.kind == "f" else np.iinfo(values.dtype).max
+        table = np.full(filled.shape, last, values.dtype)
+        table[filled] = values[items]
+        return cls(short, items, table, filled)
 
 
 def run_starts(values: Array, offsets: Array) -> Array:

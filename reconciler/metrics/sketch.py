@@ -86,9 +86,10 @@ class Ragged(Sketch):
 
     def take(self, cells: Array) -> Self:
         starts, sizes = self.offsets[cells], self.sizes[cells]
+        gather = segments.gatherer(starts, sizes)
         return self._map(
             lambda part: (
-                segments.gather(part, starts, sizes)
+                gather(part)
                 if isinstance(part, np.ndarray)
                 else part.take(segments.expand(starts, sizes))
             ),

@@ -12,12 +12,13 @@ from reconciler.expressions.columns import take
 from reconciler.metrics import segments
 from reconciler.metrics.cells import ALL_MODELS, Cells, Segment
 from reconciler.metrics.classification import Classification
-from reconciler.metrics.columns import ColumnSummary
+from reconciler.metrics.columns import Column, ColumnSummary
 from reconciler.metrics.grouping import Grouping
 from reconciler.metrics.layout import Layout
 from reconciler.metrics.regression import Regression
 from reconciler.metrics.segments import Array
 from reconciler.metrics.sketch import Ragged, Sketch
+from reconciler.metrics.stacks import stacks
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,12 @@ class Summary:
             return merge([make(grouping) for _, grouping in slicings])
 
         sketches = {("rows", ""): sketch(partial(Rows.of, times))}
-        for column in layout.columns:
-            array = take(rows, column.path)
-            sketches["column", column.name] = sketch(partial(ColumnSummary.of, column, array))
+        arrays = {column: take(rows, column.path) for column in layout.columns}
+        by_column: dict[Column, Sketch] = {}
+        for stack in stacks(arrays):
+            parts = zip(*(stack.summaries(grouping) for _, grouping in slicings), strict=True)
+            by_column.update(zip(stack.columns, map(merge, parts), strict=True))
+        sketches |= {("column", column.name): by_column[column] for column in layout.columns}
         if (model := layout.predictions) and model.classifies:
             sketches["classification", ""] = sketch(partial(model.classification, rows))
         elif model:
@@ -189,13 +193,13 @@ class Summary:
         return type(self)(cells, {name: change(each) for name, each in self.sketches.items()})
 
 
-def _merger(many: Sequence[Cells]) -> tuple[Cells, Callable[[list[Sketch]], Sketch]]:
+def _merger(many: Sequence[Cells]) -> tuple[Cells, Callable[[Sequence[Sketch]], Sketch]]:
     """The distinct cells in order, and what merges a sketch of each of `many` into them."""
     cells = Cells.concat(many)
     order, groups = cells.grouped()
     in_order = bool((order[1:] > order[:-1]).all())
 
-    def merge(parts: list[Sketch]) -> Sketch:
+    def merge(parts: Sequence[Sketch]) -> Sketch:
         joined = type(parts[0]).concat(parts) if len(parts) > 1 else parts[0]
         joined = joined if in_order else joined.take(order)
         return joined.merged(groups) if len(groups) <= len(order) else joined

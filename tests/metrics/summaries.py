@@ -21,9 +21,8 @@ def layout_of(values):
 
 def summarise(values, windows=None):
     windows = np.zeros(len(values), int) if windows is None else np.asarray(windows)
-    distinct, codes = np.unique(windows, return_inverse=True)
+    distinct, grouping = Grouping.by(windows)
     cells = Cells(distinct, np.zeros(len(distinct), int), (Segment(),))
-    grouping = Grouping.by(codes, len(distinct))
     return Summary.of(
         pa.record_batch({"x": values}), layout_of(values), [(cells, grouping)], windows
     )
