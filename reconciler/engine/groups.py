@@ -42,7 +42,8 @@ def update(
         if save and changes.only_appends and not full:
             save(old.plus(harvest.index, ledgers.updated(kept, harvest.ledger), version))
 
-    tasks = list(_tasks(scanner, files, kept, last=int(stored.max(initial=0))))
+    untouched = shelves.replaced(old.index, stale, shelves.EMPTY)
+    tasks = list(_tasks(scanner, files, untouched, last=int(stored.max(initial=0))))
     harvest = scanner.summarise(tasks, save=save_harvest)
     index = shelves.replaced(old.index, stale, harvest.index)
 
@@ -65,12 +66,13 @@ def _stale(removed: Array, kept: Array, groups: Array) -> tuple[Array, Array]:
         stale = tied
 
 
-def _tasks(scanner: Scanner, files: Sequence[DataFile], kept: Array, last: int) -> Iterator[Task]:
+def _tasks(scanner: Scanner, files: Sequence[DataFile], index: Array, last: int) -> Iterator[Task]:
     """Fill up the last group, then start new ones. Files of one partition tend to go together."""
-    sizes = scanner.snapshot.sizes
-    limit = max(TASK_BYTES, int(sizes.sum()) // _GROUPS)
-    members = np.isin(ledgers.ids(scanner.snapshot.keys), ledgers.files_in(kept, np.array([last])))
-    group, size = last, int(sizes[members].sum())
+    # The sizes of the old files are guessed from their rows, which spares listing them.
+    new_bytes = sum(file.size for file in files)
+    row_bytes = new_bytes / max(sum(file.rows or 0 for file in files), 1)
+    limit = max(TASK_BYTES, (index["rows"].sum() * row_bytes + new_bytes) / _GROUPS)
+    group, size = last, index["rows"][index["window"] == last].sum() * row_bytes
     gathered: list[DataFile] = []
     for file in sorted(files, key=lambda each: (str(each.partition), each.size, each.path)):
         if size and size + file.size > limit:

@@ -1,7 +1,7 @@
 """Summaries become the rows of the metric tables, a page of windows at a time."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -73,18 +73,20 @@ class Projection:
             self._archive.tables[PROFILE].stage(self._profile_rows(self._baseline, cells, keys))
         ]
 
-    def stage(self, timeline: Timeline) -> dict[str, list[StagedFile]]:
-        executor = self._scanner.executor
-        index = shelves.in_windows(timeline.index, timeline.drifted)
-        columns = len(self._binding.layout.columns)
-        weights = index["bytes"] + index["cells"] * columns * _ROW_BYTES
-        least = min((columns + 1) * _LEAST_BYTES_A_COLUMN, _LARGEST_PAGE_BYTES)
-        # As many pages as keep every thread busy to the end.
-        count = executor.threads * (weights.sum() // (_PAGE_BYTES * executor.threads) + 1)
-        limit = max(weights.sum() / count, least)
-        pages = (index["window"][page] for page in shelves.pages(index["window"], weights, limit))
-        staged = list(executor.map_here(partial(self._stage_page, timeline), pages))
+    def stage(self, timelines: Sequence[Timeline]) -> dict[str, list[StagedFile]]:
+        pages = ((timeline, windows) for timeline in timelines for windows in self._pages(timeline))
+        staged = list(self._scanner.executor.map_here(lambda page: self._stage_page(*page), pages))
         return {kind: [page[kind] for page in staged if kind in page] for kind in (PROFILE, DRIFT)}
+
+    def _pages(self, timeline: Timeline) -> Iterator[Array]:
+        """The windows of each page. There are as many pages as keep all threads busy to the end."""
+        index = shelves.in_windows(timeline.index, timeline.drifted)
+        columns, threads = len(self._binding.layout.columns), self._scanner.executor.threads
+        weights = index["bytes"] + index["cells"] * columns * _ROW_BYTES
+        count = threads * (weights.sum() // (_PAGE_BYTES * threads) + 1)
+        least = min((columns + 1) * _LEAST_BYTES_A_COLUMN, _LARGEST_PAGE_BYTES)
+        pages = shelves.pages(index["window"], weights, max(weights.sum() / count, least))
+        return (index["window"][page] for page in pages)
 
     def _stage_page(self, timeline: Timeline, windows: Array) -> dict[str, StagedFile]:
         self._scanner.tally.heartbeat()

@@ -27,7 +27,6 @@ from reconciler.lake.errors import MissingFileError, UnreadableTableError
 from reconciler.lake.selection import Replace, WindowRange
 from reconciler.lake.snapshot import Snapshot
 from reconciler.metrics.instants import FIRST_INSTANT
-from reconciler.metrics.segments import Array
 from reconciler.metrics.windows import micros
 from reconciler.model.monitor import MonitorSpec
 
@@ -106,33 +105,38 @@ class _Attempt:
         self.scanner = self._scanner(request.snapshot, binding)
 
     def run(self) -> Outcome:
-        start, clock = self.start, self.binding.clock
-        if clock:
-            changes = self._changes(start.source, self.scanner)
-            series = Series(self.scanner, clock, start.source, changes, self.full)
-            source, changed = series.update(self._save)
-        else:
-            source, differs = self._whole_table(self.scanner, start.source, self._save)
-            changed = np.zeros(int(differs), np.int64)
-        baseline, baseline_changed = self._baseline()
-        manifest = start.but(source=source, baseline=baseline, slices=dict(self.tally.admitted))
-
-        outdated = self._outdated(baseline_changed)
-        if clock:
-            manifest, work = self._series_work(manifest, clock, changed, outdated)
-        else:
-            manifest, work = timelines.of_snapshots(
-                manifest,
-                self.scanner,
-                bool(len(changed)),
-                outdated,
-                self._after_every_snapshot() if outdated.profile else self.now,
-                self.request.by_commit,
-            )
+        clock = self.binding.clock
+        manifest, work, outdated = self._series(clock) if clock else self._snapshot()
         with_baseline = outdated.profile or outdated.baseline
         if work.timelines or with_baseline:
             manifest = self._staged(manifest, work, with_baseline)
         return self._outcome(manifest, work)
+
+    def _series(self, clock: Clock) -> tuple[Manifest, Work, Outdated]:
+        old = self.start.source
+        series = Series(self.scanner, clock, old, self._changes(old, self.scanner), self.full)
+        update = series.update(self._save)
+        manifest, outdated = self._with_baseline(update.coverage)
+        manifest, superseded = self._succeeding(manifest, clock)
+        manifest, work = timelines.of_series(manifest, self.scanner, clock, update, outdated)
+        for ranges in work.dropped.values():
+            ranges += superseded
+        return manifest, work, outdated
+
+    def _snapshot(self) -> tuple[Manifest, Work, Outdated]:
+        source, changed = self._whole_table(self.scanner, self.start.source, self._save)
+        manifest, outdated = self._with_baseline(source)
+        at = self._after_every_snapshot() if outdated.profile else self.now
+        manifest, work = timelines.of_snapshots(
+            manifest, self.scanner, changed, outdated, at, self.request.by_commit
+        )
+        return manifest, work, outdated
+
+    def _with_baseline(self, source: Coverage) -> tuple[Manifest, Outdated]:
+        baseline, changed = self._baseline()
+        slices = dict(self.tally.admitted)
+        manifest = self.start.but(source=source, baseline=baseline, slices=slices)
+        return manifest, self._outdated(changed)
 
     def _continued(self) -> Manifest | None:
         """The previous manifest, if its summaries are what this spec makes of this table."""
@@ -234,27 +238,19 @@ class _Attempt:
         )
         return Outdated(profile, history=tables_differ, baseline=baseline_changed)
 
-    def _series_work(
-        self, manifest: Manifest, clock: Clock, changed: Array, outdated: Outdated
-    ) -> tuple[Manifest, Work]:
-        superseded: list[WindowRange] = []
-        if old := manifest.predecessor:
-            if old.table_id is None:
-                old = history.recovered(old, self.request.archive.tables[PROFILE], manifest.source)
-            superseded, floors = history.succeed(old, manifest, clock, self.now)
-            manifest = manifest.but(floors=floors)
-        manifest, work = timelines.of_series(manifest, self.scanner, clock, changed, outdated)
-        for ranges in work.dropped.values():
-            ranges += superseded
-        return manifest, work
+    def _succeeding(self, manifest: Manifest, clock: Clock) -> tuple[Manifest, list[WindowRange]]:
+        """With the floors that a predecessor's rows set, and the windows whose rows must go."""
+        if not (old := manifest.predecessor):
+            return manifest, []
+        if old.table_id is None:
+            old = history.recovered(old, self.request.archive.tables[PROFILE], manifest.source)
+        superseded, floors = history.succeed(old, manifest, clock, self.now)
+        return manifest.but(floors=floors), superseded
 
     def _staged(self, manifest: Manifest, work: Work, with_baseline: bool) -> Manifest:
         request, baseline = self.request, manifest.baseline
         projection = Projection(self.scanner, request.archive, request.monitor_version, baseline)
-        pages = [projection.stage(timeline) for timeline in work.timelines]
-        staged = {
-            kind: [file for each in pages for file in each[kind]] for kind in (PROFILE, DRIFT)
-        }
+        staged = projection.stage(work.timelines)
         if baseline and with_baseline:
             staged[PROFILE] += projection.stage_baseline(baseline.version)
         schemas = {PROFILE: self.binding.profile_schema, DRIFT: self.binding.drift_schema}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,16 @@ from reconciler.engine.scan import check_window_count
 from reconciler.engine.scanner import Harvest, Scanner
 from reconciler.lake.files import DataFile
 from reconciler.metrics.segments import Array
+
+_ADDED_BYTES_KEPT = 32 << 20
+
+
+class Update(NamedTuple):
+    """`added` indexes the summaries of the new rows, if they are few and all that changed."""
+
+    coverage: Coverage
+    changed: Array
+    added: Array | None
 
 
 class Series:
@@ -31,8 +42,7 @@ class Series:
             self._live = ledgers.ids(scanner.snapshot.keys)
             self._low, self._high = clock.bounds(scanner.snapshot)
 
-    def update(self, save: Callable[[Coverage], None]) -> tuple[Coverage, Array]:
-        """The new coverage, and the windows that changed."""
+    def update(self, save: Callable[[Coverage], None]) -> Update:
         changes = self._changes
 
         def save_harvest(harvest: Harvest) -> None:
@@ -73,6 +83,8 @@ class Series:
             shelves.in_windows(np.concatenate([old.index, added]), grown),
             shelves.in_windows(present, recomputed),
         ]
+        only_grew = not (len(recomputed) or len(old.unsettled) or len(self._old.inherited))
+        kept = self._kept_for_coarser_levels(added) if only_grew else None
         settled = self._scanner.shelf.settle(np.concatenate(entries), self._scanner.binding.layout)
         changed = np.union1d(grown, recomputed)
         coverage = old.but(
@@ -84,7 +96,13 @@ class Series:
             trimmed=np.setdiff1d(np.union1d(old.trimmed, protected), recomputed),
             inherited=np.setdiff1d(old.inherited, recomputed),
         )
-        return coverage, changed
+        return Update(coverage, changed, kept)
+
+    def _kept_for_coarser_levels(self, added: Array) -> Array | None:
+        if len(self._clock.levels) == 1 or added["bytes"].sum() > _ADDED_BYTES_KEPT:
+            return None
+        layout = self._scanner.binding.layout
+        return self._scanner.shelf.merge(added, layout, added["window"], in_memory=True)
 
     def _in_doubt(self, old: Coverage, removed: Array, fresh: Array) -> Array:
         """The windows that may have lost rows, or may have got trimmed rows back."""

@@ -11,6 +11,7 @@ from reconciler.engine.clock import NEVER, Clock
 from reconciler.engine.manifest import NO_WINDOWS, Manifest
 from reconciler.engine.projection import Timeline
 from reconciler.engine.scanner import Scanner
+from reconciler.engine.series import Update
 from reconciler.lake.selection import WindowRange
 from reconciler.metrics import segments
 from reconciler.metrics.segments import Array
@@ -39,9 +40,9 @@ class Work:
 
 
 def of_series(
-    manifest: Manifest, scanner: Scanner, clock: Clock, changed: Array, outdated: Outdated
+    manifest: Manifest, scanner: Scanner, clock: Clock, update: Update, outdated: Outdated
 ) -> tuple[Manifest, Work]:
-    indexes, touched = _rolled_up(manifest, scanner, clock, changed)
+    indexes, touched = _rolled_up(manifest, scanner, clock, update)
     work, floors, profiled = Work(), {}, {}
     for name, windows in _published(clock).items():
         floors[name] = max(manifest.horizon, manifest.floors.get(name, -NEVER))
@@ -120,20 +121,24 @@ def _published(clock: Clock) -> dict[str, Windows]:
 
 
 def _rolled_up(
-    manifest: Manifest, scanner: Scanner, clock: Clock, changed: Array
+    manifest: Manifest, scanner: Scanner, clock: Clock, update: Update
 ) -> tuple[dict[str, Array], dict[str, Array]]:
-    """Each level's index, and its windows that changed. Coarser levels are merged from finer."""
+    """Each level's index, and its windows that changed. Coarser levels need no reading."""
     shelf, layout, finest = scanner.shelf, scanner.binding.layout, str(clock.levels[0])
-    indexes, touched = {finest: manifest.source.index}, {finest: changed}
+    indexes, touched = {finest: manifest.source.index}, {finest: update.changed}
     for level in clock.levels[1:]:
         name, finer, windows = str(level), str(clock.made_from(level)), clock.windows(level)
         touched[name] = starts = np.unique(windows.starts_of(touched[finer]))
-        parts = indexes[finer][_within(indexes[finer]["window"], starts, windows)]
+        stored = manifest.levels.get(name, shelves.EMPTY)
+        if update.added is None:
+            parts = indexes[finer][_within(indexes[finer]["window"], starts, windows)]
+        else:
+            parts = np.concatenate([shelves.in_windows(stored, starts), update.added])
         merged = shelf.merge(
             parts, layout, starts[starts.searchsorted(parts["window"], "right") - 1]
         )
-        indexes[name] = shelves.replaced(manifest.levels.get(name, shelves.EMPTY), starts, merged)
-    if len(changed) and manifest.monitor_version is not None:
+        indexes[name] = shelves.replaced(stored, starts, merged)
+    if len(update.changed) and manifest.monitor_version is not None:
         indexes = {name: shelf.tidied(index, layout) for name, index in indexes.items()}
     return indexes, touched
 

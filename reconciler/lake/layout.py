@@ -50,7 +50,7 @@ class Layout:
         self.row_bytes = 0
         self._string_leaves: list[int] = []
         self._other_unsized_leaves: list[int] = []
-        self._wanted = wanted
+        self._wanted, self._plain_schema = wanted, pa.schema(wanted)
         self._is_stored = [position is not None for position in positions]
         self._conversions = []
         self._schemas: dict[tuple[int, ...], pa.Schema] = {}
@@ -92,9 +92,9 @@ class Layout:
 
     def conform(self, stored: pa.RecordBatch, file: DataFile) -> pa.RecordBatch:
         """The wanted columns in the table's types, except that dictionaries of strings stay."""
-        rows, columns = stored.num_rows, stored.columns
-        if not self._wanted:
+        if not self._wanted or (not self._conversions and stored.schema.equals(self._plain_schema)):
             return stored
+        rows, columns = stored.num_rows, stored.columns
         if len(columns) < len(self._wanted):
             read = iter(columns)
             columns = [

@@ -1,4 +1,4 @@
-"""Runs refreshes in processes that die just before their nth write.
+"""Runs refreshes in processes that die just before a given write.
 
 This is a server that forks for each request, so that the imports are paid for once. It watches
 the libraries that do the writing, and the product knows nothing of it.
@@ -12,13 +12,17 @@ import subprocess
 import sys
 import threading
 import traceback
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
 
 @contextmanager
 def serving():
-    """Gives `refresh(project, die_at)`, which returns the writes that the process came to."""
+    """Gives `refresh(project, die_at)`, which returns the writes that the process came to.
+
+    A write is named by what it does and where, and numbered, since tables are written side by side.
+    """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, __file__], **pipes) as server:
 
@@ -56,26 +60,30 @@ def _refresh(root, die_at, slow):
     from reconciler.app import judging
     from reconciler.engine import groups, scanner
 
-    writes, lock = [], threading.Lock()
+    seen, lock = Counter(), threading.Lock()
 
-    def about_to(write):
+    def about_to(kind):
         with lock:
-            # Deleting many files of one kind is one step, interrupted before and after the first.
-            if write.startswith("delete") and writes[-2:] == [write, write]:
+            seen[kind] += 1
+            # Deleting many files from one folder is interrupted before and after the first.
+            if kind.startswith("delete") and seen[kind] > 2:
                 return
-            writes.append(write)
-            print(json.dumps(write), flush=True)
-            if len(writes) - 1 == die_at:
+            print(json.dumps(write := f"{kind} #{seen[kind]}"), flush=True)
+            if write == die_at:
                 os.kill(os.getpid(), signal.SIGKILL)
 
     def on_audit(name, arguments):
         if name == "os.rename":
-            about_to(f"write {_kind(arguments[1])}")
+            about_to(f"write {Path(arguments[1]).suffix} in {_folder(Path(arguments[1]).parent)}")
         elif name == "os.remove" and Path(arguments[0]).exists():
-            about_to(f"delete from {Path(arguments[0]).parent.name}")
+            about_to(f"delete from {_folder(Path(arguments[0]).parent)}")
 
     def watched(name, original):
-        return lambda *arguments, **options: about_to(name) or original(*arguments, **options)
+        def call(table, *arguments, **options):
+            about_to(f"{name} {_folder(Path(getattr(table, 'table_uri', table)))}")
+            return original(table, *arguments, **options)
+
+        return call
 
     sys.addaudithook(on_audit)
     event.listen(Engine, "commit", lambda _: about_to("commit state"))
@@ -88,8 +96,8 @@ def _refresh(root, die_at, slow):
     assert refresh.state == "SUCCESS", refresh.message
 
 
-def _kind(path):
-    return f"{Path(path).suffix} in {Path(path).parent.name}"
+def _folder(path):
+    return f"{path.parent.name}/{path.name}" if path.name == "_delta_log" else path.name
 
 
 if __name__ == "__main__":

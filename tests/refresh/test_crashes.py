@@ -28,12 +28,12 @@ def crashes(project, refresh_elsewhere, passes_through, **options):
     project.api.close()
     saved = shutil.copytree(project.root, project.root.with_name(f"{project.root.name}-saved"))
     writes = refresh_elsewhere(project, **options)
-    assert set(passes_through) <= set(writes)
-    for boundary, write in enumerate(writes):
-        print(f"Killed before write {boundary}: {write}")
+    assert {f"{kind} #1" for kind in passes_through} <= set(writes)
+    for write in writes:
+        print(f"Killed before {write}")
         shutil.rmtree(project.root)
         shutil.copytree(saved, project.root)
-        refresh_elsewhere(project, die_at=boundary, **options)
+        refresh_elsewhere(project, die_at=write, **options)
         survivor = Project(project.root)
         yield survivor
         survivor.api.close()
@@ -57,7 +57,9 @@ def test_a_first_refresh(project, refresh_elsewhere, tmp_path_factory):
     profile, drift = computed_afresh(tmp_path_factory.mktemp("afresh"), rows, **DAILY)
     marked_failed = []
 
-    for survivor in crashes(project, refresh_elsewhere, ["create", "commit state"]):
+    for survivor in crashes(
+        project, refresh_elsewhere, ["create orders_drift_metrics", "commit state"]
+    ):
         survivor.write("orders", later)
         survivor.refresh("orders")
 
@@ -78,7 +80,11 @@ def test_a_refresh_that_corrects_windows_and_tidies_up(
     project.write("orders", orders([3], each=2, first_id=500))
     rows = pa.table(project.table("orders").scan())
     profile, drift = computed_afresh(tmp_path_factory.mktemp("afresh"), rows, **DAILY)
-    upkeep = ["create_checkpoint", "delete from _delta_log", "delete from orders_profile_metrics"]
+    upkeep = [
+        "create_checkpoint orders_profile_metrics",
+        "delete from orders_profile_metrics",
+        "delete from orders_drift_metrics/_delta_log",
+    ]
 
     for survivor in crashes(project, refresh_elsewhere, upkeep):
         survivor.refresh("orders")
@@ -94,7 +100,9 @@ def test_a_snapshot_is_taken_whole_or_not_at_all(project, refresh_elsewhere):
     project.refresh("orders")
     project.write("orders", orders([1]))
 
-    for survivor in crashes(project, refresh_elsewhere, ["create_write_transaction"]):
+    for survivor in crashes(
+        project, refresh_elsewhere, ["create_write_transaction orders_drift_metrics"]
+    ):
         survivor.refresh("orders")
 
         rows = survivor.profile("orders", column_name=":table")
@@ -104,16 +112,12 @@ def test_a_snapshot_is_taken_whole_or_not_at_all(project, refresh_elsewhere):
 
 
 @pytest.mark.parametrize("spec", [DAILY, SNAPSHOT], ids=["series", "snapshot"])
-def test_a_long_first_refresh_resumes(project, refresh_elsewhere, tmp_path_factory, spec):
-    twin = Project(tmp_path_factory.mktemp("twin"))
-    for each in (project, twin):
-        for number in range(6):
-            each.write("orders", orders([number // 2], first_id=number * 10))
-        each.monitor("orders", **spec)
-    writes = refresh_elsewhere(twin, slow=True)
-    manifests = [position for position, write in enumerate(writes) if ".json" in write]
+def test_a_long_first_refresh_resumes(project, refresh_elsewhere, spec):
+    for number in range(6):
+        project.write("orders", orders([number // 2], first_id=number * 10))
+    project.monitor("orders", **spec)
 
-    refresh_elsewhere(project, die_at=manifests[3], slow=True)
+    refresh_elsewhere(project, die_at="write .json in _orders_summaries #4", slow=True)
     project.table("orders").delete("id = 1")
     refresh = project.refresh("orders")
 
@@ -130,13 +134,8 @@ def test_the_scan_of_a_table_made_anew_resumes_and_keeps_history(project, refres
     for number in range(4):
         project.write("orders", orders([1 + number // 2]))
     project.api.close()
-    saved = shutil.copytree(project.home, project.root / "saved")
-    writes = refresh_elsewhere(project, slow=True)
-    shutil.rmtree(project.home)
-    saved.rename(project.home)
-    manifests = [position for position, write in enumerate(writes) if ".json" in write]
 
-    refresh_elsewhere(project, die_at=manifests[1], slow=True)
+    refresh_elsewhere(project, die_at="write .json in _orders_summaries #2", slow=True)
     survivor = Project(project.root)
 
     assert survivor.refresh("orders").rows_read == 18

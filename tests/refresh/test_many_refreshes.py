@@ -7,10 +7,11 @@ import pyarrow as pa
 import pytest
 from scipy import stats
 
-from tests.refresh.orders import DAILY, day
+from tests.refresh.orders import DAILY, day, latest
 
 APPENDS = int(os.environ.get("RECONCILER_TEST_APPENDS", 50))
 ROWS = 500
+GRANULARITIES = ["1 hour", "1 day"]
 
 
 def test_metrics_stay_accurate_and_files_stay_few(project):
@@ -21,7 +22,7 @@ def test_metrics_stay_accurate_and_files_stay_few(project):
     project.write(
         "orders", {"at": [day(0)] * 20_000, "amount": yesterday, "product": ["1"] * 20_000}
     )
-    project.monitor("orders", **DAILY)
+    project.monitor("orders", time_series=DAILY["time_series"] | {"granularities": GRANULARITIES})
     files = []
 
     for some_amounts, some_products in zip(
@@ -33,10 +34,16 @@ def test_metrics_stay_accurate_and_files_stay_few(project):
         files.append(sum(len(names) for _, _, names in os.walk(project.home / "metrics")))
 
     assert max(files[32:]) <= max(files[:32]) + 4
-    amount, product = (
-        max(project.profile("orders", column_name=name), key=lambda row: row["window"]["start"])
-        for name in ("amount", "product")
-    )
+    for granularity in GRANULARITIES:
+        newest = latest(project.profile("orders", granularity=granularity))
+        by_column = {row["column_name"]: row for row in newest}
+        assert_accurate(by_column["amount"], amounts, by_column["product"], products)
+    (drift,) = project.drift("orders", column_name="amount")
+    expected = stats.ks_2samp(amounts, yesterday, method="asymp").statistic
+    assert drift["ks_test"]["statistic"] == pytest.approx(expected, abs=0.004)
+
+
+def assert_accurate(amount, amounts, product, products):
     assert (amount["count"], amount["min"], amount["max"]) == (
         len(amounts),
         amounts.min(),
@@ -53,7 +60,3 @@ def test_metrics_stay_accurate_and_files_stay_few(project):
     assert product["distinct_count"] == pytest.approx(len(truth), rel=0.03)
     assert {item for item, count in truth.items() if count > 0.001 * len(products)} <= set(listed)
     assert all(abs(count - truth[item]) <= 0.001 * len(products) for item, count in listed.items())
-
-    (drift,) = project.drift("orders", column_name="amount")
-    expected = stats.ks_2samp(amounts, yesterday, method="asymp").statistic
-    assert drift["ks_test"]["statistic"] == pytest.approx(expected, abs=0.004)

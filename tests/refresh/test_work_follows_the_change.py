@@ -163,8 +163,9 @@ def test_a_partition_column_may_get_another_type(project):
     assert counts(project.profile("orders")) == {0: 2}
 
 
-def test_a_few_appends_are_found_without_listing_the_table(project, monkeypatch):
-    start(project, DAILY)
+@either_kind
+def test_a_few_appends_are_found_without_listing_the_table(project, spec, monkeypatch):
+    start(project, spec)
     project.write("orders", orders([1]))
     project.write("orders", orders([4], each=2))
     listed, get_add_actions = set(), DeltaTable.get_add_actions
@@ -211,3 +212,20 @@ def test_a_table_that_was_put_back_from_a_backup_is_not_taken_for_its_lost_self(
     project.refresh("orders")
 
     assert counts(project.profile("orders")) == {0: 6, 2: 2 * appends}
+
+
+def test_an_append_reaches_its_week_without_the_summaries_of_other_days(project):
+    project.write("orders", orders([0]))
+    project.monitor("orders", time_series=DAILY["time_series"] | {"granularities": ["1d", "1w"]})
+    project.refresh("orders")
+    of_first_day = set(project.home.glob("metrics/*/_orders_summaries/*.arrow"))
+    project.write("orders", orders([2]))
+    project.refresh("orders")
+    (daily,) = (file for file in of_first_day if file.exists())
+    daily.write_bytes(b"never read")
+
+    project.write("orders", orders([2], each=2))
+
+    assert work(project) == (2, 1)
+    (week,) = project.profile("orders", granularity="1 week", column_name=":table")
+    assert week["count"] == 14

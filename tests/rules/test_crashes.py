@@ -40,10 +40,11 @@ def test_killed_at_each_write(orders, refresh, tmp_path_factory, saves_each_comm
         return other
 
     writes = refresh(copy().project, slow=saves_each_commit)
-    assert writes.count("create_write_transaction") == (4 if saves_each_commit else 2)
-    for die_at, write in enumerate(writes):
+    commits = [write for write in writes if write.startswith("create_write_transaction")]
+    assert len(commits) == (4 if saves_each_commit else 2)
+    for write in writes:
         killed = copy()
-        refresh(killed.project, die_at, saves_each_commit)
+        refresh(killed.project, write, saves_each_commit)
         killed.refresh()
-        assert outcome(killed) == expected, f"Killed before write {die_at}: {write}"
+        assert outcome(killed) == expected, f"Killed before {write}"
         killed.project.api.close()
