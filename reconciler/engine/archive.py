@@ -11,7 +11,7 @@ from contextlib import suppress
 import pyarrow as pa
 
 from reconciler.engine.manifest import FORMAT, Manifest, Publication
-from reconciler.engine.shelf import pack_name
+from reconciler.engine.packs import pack_name
 from reconciler.lake.errors import MissingFileError
 from reconciler.lake.location import Location
 from reconciler.lake.output import OutputTable

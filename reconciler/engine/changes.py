@@ -67,7 +67,7 @@ def recent_appends(old: Coverage, snapshot: Snapshot) -> Changes | None:
     return Changes(old.ledger, ledgers.EMPTY, new, [], needed_listing=False)
 
 
-def since(old: Coverage, snapshot: Snapshot, *, follow_appends: bool) -> Changes:
+def changes_since(old: Coverage, snapshot: Snapshot, *, follow_appends: bool) -> Changes:
     """`follow_appends` allows appended files to be read in place of what a compaction made."""
     ledger = old.ledger
     live = ledgers.ids(snapshot.keys)

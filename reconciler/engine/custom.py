@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reconciler.engine import shelf as shelves
+from reconciler.engine import index as indexes
 from reconciler.engine.scan import Batch, Scanned
 from reconciler.engine.scanner import Scanner
 from reconciler.engine.slicing import Slicer
@@ -97,7 +97,7 @@ def aggregate(
     binding, scan = scanner.binding, scanner.scan(only)
     custom = binding.custom
     if not (custom and custom.aggregate_fields and files):
-        return dict.fromkeys(levels, shelves.EMPTY)
+        return dict.fromkeys(levels, indexes.EMPTY)
 
     def batches() -> Iterator[pa.RecordBatch]:
         for task in scanner.tasks(files):
@@ -119,8 +119,8 @@ def aggregate(
         rows = rows.filter(pc.is_in(rows[_WINDOW + level], pa.array(wanted[level])))
         if rows.num_rows:
             parts[level].append(_summary(rows, key, custom, binding.layout))
-    held = {level: scanner.shelf.hold(Summary.merge(each)) for level, each in parts.items() if each}
-    return {level: scanner.shelf.settle(held.get(level, shelves.EMPTY), None) for level in levels}
+    held = {level: scanner.packs.hold(Summary.merge(each)) for level, each in parts.items() if each}
+    return {level: scanner.packs.settle(held.get(level, indexes.EMPTY), None) for level in levels}
 
 
 def _with_keys(

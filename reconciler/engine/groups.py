@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from reconciler.engine import changes as log
+from reconciler.engine import index as indexes
 from reconciler.engine import ledger as ledgers
-from reconciler.engine import shelf as shelves
+from reconciler.engine.changes import Changes
 from reconciler.engine.manifest import NO_WINDOWS, Coverage
 from reconciler.engine.scan import Task
-from reconciler.engine.scanner import TASK_BYTES, Harvest, Scanner
+from reconciler.engine.scanner import TASK_BYTES, Scanner, Summarised
 from reconciler.lake.files import DataFile
 from reconciler.metrics.segments import Array
 
@@ -23,13 +23,13 @@ _GROUPS = 256
 def update(
     scanner: Scanner,
     old: Coverage,
-    changes: log.Changes,
+    changes: Changes,
     full: bool,
     save: Callable[[Coverage], None] | None = None,
 ) -> tuple[Coverage, bool]:
     """The new coverage, and whether its rows differ from the old one's."""
-    shelf, layout, version = scanner.shelf, scanner.binding.layout, scanner.snapshot.version
-    stored = shelves.windows_of(old.index)
+    packs, layout, version = scanner.packs, scanner.binding.layout, scanner.snapshot.version
+    stored = indexes.windows_of(old.index)
     stale, again = _stale(changes.kept if full else changes.removed, changes.kept, stored)
     stale = stored if full else stale
     kept = ledgers.except_files(changes.kept, again)
@@ -38,20 +38,20 @@ def update(
     if not (files or len(stale) or len(old.unsettled)):
         return current.but(ledger=kept), False
 
-    def save_harvest(harvest: Harvest) -> None:
+    def save_progress(summarised: Summarised) -> None:
         if save and changes.only_appends and not full:
-            save(old.plus(harvest.index, ledgers.updated(kept, harvest.ledger), version))
+            save(old.plus(summarised.index, ledgers.updated(kept, summarised.ledger), version))
 
-    untouched = shelves.replaced(old.index, stale, shelves.EMPTY)
+    untouched = indexes.replaced(old.index, stale, indexes.EMPTY)
     tasks = list(_tasks(scanner, files, untouched, last=int(stored.max(initial=0))))
-    harvest = scanner.summarise(tasks, save=save_harvest)
-    index = shelves.replaced(old.index, stale, harvest.index)
+    summarised = scanner.summarise(tasks, save=save_progress)
+    index = indexes.replaced(old.index, stale, summarised.index)
 
     only_grew = not (len(stale) or len(old.unsettled))
-    parts = np.concatenate([old.total, harvest.index]) if only_grew else index
-    total = shelf.merge(parts, layout, np.zeros(len(parts), np.int64))
-    ledger = ledgers.compacted(ledgers.updated(kept, harvest.ledger), changes.after_reading)
-    index = shelf.tidied(shelf.settle(index, layout), layout)
+    parts = np.concatenate([old.total, summarised.index]) if only_grew else index
+    total = packs.merge(parts, layout, np.zeros(len(parts), np.int64))
+    ledger = ledgers.compacted(ledgers.updated(kept, summarised.ledger), changes.after_reading)
+    index = packs.tidied(packs.settle(index, layout), layout)
     return current.but(ledger=ledger, index=index, total=total, unsettled=NO_WINDOWS), True
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow.compute as pc
 
+from reconciler.engine import index as indexes
 from reconciler.engine import ledger as ledgers
-from reconciler.engine import shelf as shelves
 from reconciler.engine.clock import NEVER, Clock
 from reconciler.engine.manifest import Coverage, Manifest, Predecessor
 from reconciler.engine.scanner import Scanner
@@ -33,7 +33,7 @@ def with_earliest_row(ledger: Array, scanner: Scanner) -> Array:
 
 def cut_short(index: Array, ledger: Array) -> Array:
     """The windows whose earliest row was older than every row now in the table."""
-    return shelves.windows_of(index[index["earliest"] < ledger["earliest"].min(initial=NEVER)])
+    return indexes.windows_of(index[index["earliest"] < ledger["earliest"].min(initial=NEVER)])
 
 
 def recomputable(windows: Array, old: Coverage, present: Array) -> Array:
@@ -42,7 +42,7 @@ def recomputable(windows: Array, old: Coverage, present: Array) -> Array:
     One stray old row is enough for trimmed windows no longer to look cut short. They stay
     protected until most of their rows are back, as after a RESTORE or a reload.
     """
-    back = 2 * shelves.rows_in(present, windows) > shelves.rows_in(old.index, windows)
+    back = 2 * indexes.rows_in(present, windows) > indexes.rows_in(old.index, windows)
     chosen: Array = windows[back | ~np.isin(windows, old.trimmed)]
     return chosen
 
@@ -53,7 +53,7 @@ def predecessor_of(manifest: Manifest) -> Predecessor:
         timezone=manifest.timezone,
         timestamp_path=manifest.timestamp_path,
         granularities=manifest.granularities,
-        index=manifest.source.index if manifest.granularities else shelves.EMPTY,
+        index=manifest.source.index if manifest.granularities else indexes.EMPTY,
         trimmed=manifest.source.trimmed,
         floors=manifest.floors,
     )
@@ -71,7 +71,7 @@ def recovered(old: Predecessor, profile: OutputTable, new: Coverage) -> Predeces
     )
     windows, rows_before = new.index["window"], segments.from_sizes(new.index["rows"])
     present = rows_before[windows.searchsorted(ends)] - rows_before[windows.searchsorted(starts)]
-    index = np.zeros(len(rows), shelves.ENTRY)
+    index = np.zeros(len(rows), indexes.ENTRY)
     index["window"] = starts
     index["earliest"] = np.where(present < rows["count"].to_numpy(), starts, NEVER)
     return old.but(table_id=new.table_id, index=index)

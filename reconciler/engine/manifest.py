@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, GetPydanticSchema
 from pydantic_core import core_schema
 
+from reconciler.engine import index as indexes
 from reconciler.engine import ledger as ledgers
-from reconciler.engine import shelf as shelves
 from reconciler.metrics.segments import Array
 
 FORMAT = 1
@@ -30,7 +30,7 @@ def _packed(dtype: np.dtype[Any]) -> GetPydanticSchema:
 
 
 Ledger = Annotated[Array, _packed(ledgers.SPAN)]
-Index = Annotated[Array, _packed(shelves.ENTRY)]
+Index = Annotated[Array, _packed(indexes.ENTRY)]
 Starts = Annotated[Array, _packed(NO_WINDOWS.dtype)]
 
 
@@ -74,12 +74,12 @@ class Coverage(_Record):
     stamp: str | None = None  # of that version's commit, if the ledger has all of its files
     shape: Shape
     ledger: Ledger = ledgers.EMPTY
-    index: Index = shelves.EMPTY
+    index: Index = indexes.EMPTY
     unsettled: Starts = NO_WINDOWS  # saved by a refresh that did not finish
     trimmed: Starts = NO_WINDOWS  # their oldest rows have left the table
     inherited: Starts = NO_WINDOWS  # from a table that stood in this one's place
-    total: Index = shelves.EMPTY
-    aggregates: Index = shelves.EMPTY  # the custom aggregates of `total`
+    total: Index = indexes.EMPTY
+    aggregates: Index = indexes.EMPTY  # the custom aggregates of `total`
 
     def plus(self, index: Array, ledger: Array, version: int) -> Self:
         """With the summaries of more files, which the next refresh that finishes will settle."""
@@ -95,7 +95,7 @@ class Coverage(_Record):
         """Without what was inherited for windows in which the table now has rows of its own."""
         gone = np.intersect1d(self.inherited, windows)
         return self.but(
-            index=shelves.replaced(self.index, gone, shelves.EMPTY),
+            index=indexes.replaced(self.index, gone, indexes.EMPTY),
             trimmed=np.setdiff1d(self.trimmed, gone),
             inherited=np.setdiff1d(self.inherited, gone),
         )
@@ -108,7 +108,7 @@ class Predecessor(_Record):
     timezone: str
     timestamp_path: tuple[str, ...] | None
     granularities: list[str]
-    index: Index = shelves.EMPTY
+    index: Index = indexes.EMPTY
     trimmed: Starts = NO_WINDOWS
     floors: dict[str, int] = {}
 
@@ -146,7 +146,7 @@ class Manifest(_Record):
     revisable_snapshot: int | None = None  # one that a commit made
 
     def packs(self) -> set[int]:
-        indexes = [*self.levels.values(), *self.aggregates.values()]
+        listed = [*self.levels.values(), *self.aggregates.values()]
         for coverage in filter(None, (self.source, self.baseline)):
-            indexes += [coverage.index, coverage.total, coverage.aggregates]
-        return {pack for index in indexes for pack in np.unique(index["pack"]).tolist()}
+            listed += [coverage.index, coverage.total, coverage.aggregates]
+        return {pack for index in listed for pack in np.unique(index["pack"]).tolist()}

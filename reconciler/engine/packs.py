@@ -1,68 +1,138 @@
-"""The file format of stored summaries: Arrow IPC with one row.
+"""Summaries in immutable files, or in memory on their way there. An index says which is where."""
 
-A wide table's summary has thousands of arrays, so those of one type lie end to end in one column.
-The metadata has each array's name and length.
-"""
-
-import json
-from collections import defaultdict
-from functools import cache
-from typing import Any
+import secrets
+import threading
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 
-from reconciler.metrics import buffers
+from reconciler.engine import index as indexes
+from reconciler.engine import pack_format
+from reconciler.engine.tasks import Executor
+from reconciler.lake.errors import MissingFileError
+from reconciler.lake.storage import Storage
+from reconciler.metrics.layout import Layout
+from reconciler.metrics.segments import Array
 from reconciler.metrics.summary import Summary
+from reconciler.model.errors import ReconcilerError
 
-_OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-# Most 64-bit integers are the counts of single values, and fit in a byte.
-_SMALL_COUNTS = "int64 as uint8"
-_WORTH_NARROWING = 4096
-_name_of = cache(str)  # NumPy takes microseconds to name a type.
-
-
-def encode(summary: Summary) -> pa.Buffer:
-    by_type: dict[str, dict[str, Any]] = defaultdict(dict)
-    for name, values in summary.arrays():
-        by_type[_type_of(values)][name] = values
-    lengths = {
-        type_: {name: len(values) for name, values in arrays.items()}
-        for type_, arrays in by_type.items()
-    }
-    columns = {type_: _joined(type_, list(arrays.values())) for type_, arrays in by_type.items()}
-    metadata = {"summary": json.dumps(summary.header()), "lengths": json.dumps(lengths)}
-    batch = pa.record_batch(columns, metadata=metadata)
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema, options=_OPTIONS) as writer:
-        writer.write_batch(batch)
-    return sink.getvalue()
+_PACK_BYTES = 8 << 20
+_MERGE_BYTES = 48 << 20
+_CACHE_BYTES = 64 << 20
+_SMALL_PACKS = 16
 
 
-def decode(content: pa.Buffer) -> Summary:
-    reader = pa.ipc.open_stream(content, options=pa.ipc.IpcReadOptions(use_threads=False))
-    batch, arrays = reader.read_next_batch(), {}
-    for type_, lengths in json.loads(batch.schema.metadata[b"lengths"]).items():
-        values, start = batch[type_].values, 0
-        if pa.types.is_primitive(values.type):
-            values = buffers.values_of(values).astype(type_.split()[0], copy=False)
-        for name, length in lengths.items():
-            arrays[name] = values[start : start + length]
-            start += length
-    return Summary.from_arrays(json.loads(batch.schema.metadata[b"summary"]), arrays)
+class DamagedSummaryError(ReconcilerError):
+    """A stored summary is missing, or is not what was written."""
 
 
-def _type_of(values: Any) -> str:
-    if isinstance(values, pa.Array):
-        return str(values.type)
-    if values.dtype == np.int64 and len(values) >= _WORTH_NARROWING:
-        return _SMALL_COUNTS if values.view(np.uint64).max() < 256 else "int64"
-    return _name_of(values.dtype)
+def pack_name(pack: int) -> str:
+    """The last eight digits are the file's CRC-32."""
+    return f"{pack:016x}.arrow"
 
 
-def _joined(type_: str, arrays: list[Any]) -> pa.Array:
-    if isinstance(arrays[0], pa.Array):
-        values = pa.concat_arrays(arrays)
-    else:
-        values = pa.array(np.concatenate(arrays, dtype=type_.split()[-1], casting="unsafe"))
-    return pa.ListArray.from_arrays(pa.array([0, len(values)], pa.int32()), values)
+class Packs:
+    """Thread-safe. It lives for one refresh."""
+
+    def __init__(self, storage: Storage, executor: Executor, heartbeat: Callable[[], None]) -> None:
+        self._storage, self._executor, self._heartbeat = storage, executor, heartbeat
+        self._held: dict[int, Summary] = {}
+        self._cache: dict[int, tuple[Summary | pa.Buffer, int]] = {}
+        self._lock = threading.Lock()
+
+    def hold(self, summary: Summary) -> Array:
+        """Keep in memory until settled. Such a pack has a negative number."""
+        pack = -1 - secrets.randbits(62)
+        self._held[pack] = summary
+        return indexes.of_pack(pack, summary)
+
+    def save(self, summary: Summary) -> Array:
+        content = pack_format.encode(summary)
+        pack = secrets.randbits(31) << 32 | zlib.crc32(content)
+        self._storage.write(pack_name(pack), content)
+        # Not the summary itself: it may be a view, and would keep a far larger one alive.
+        self._remember(pack, content, content.size)
+        return indexes.of_pack(pack, summary)
+
+    def load(self, index: Array, layout: Layout | None, into: Array | None = None) -> Summary:
+        """The entries as one summary, each in the window that `into` gives for it."""
+        _, firsts = np.unique(index["pack"], return_index=True)
+        parts, size = [], 0
+        for pack in index["pack"][np.sort(firsts)].tolist():
+            own = np.flatnonzero(index["pack"] == pack)
+            own = own[np.argsort(index["window"][own])]
+            part = self._pack(pack).in_windows(index["window"][own])
+            if into is not None:
+                part = part.moved(into[own][index["window"][own].searchsorted(part.cells.windows)])
+            parts.append(part.fitted_to(layout) if layout else part)
+            size += int(index["bytes"][own].sum())
+            if size > _MERGE_BYTES:
+                parts, size = [Summary.merge(parts)], 0
+        return Summary.merge(parts)
+
+    def settle(self, index: Array, layout: Layout | None, *, in_memory: bool = False) -> Array:
+        """One entry for each window, in a file unless `in_memory`."""
+        windows, counts = np.unique(index["window"], return_counts=True)
+        settled = np.isin(index["window"], windows[counts == 1]) & (
+            in_memory | (index["pack"] >= 0)
+        )
+        rest = index[~settled]
+        merged = self.merge(rest, layout, rest["window"], in_memory=in_memory)
+        for pack in set(rest["pack"].tolist()) - set(index["pack"][settled].tolist()):
+            self._held.pop(pack, None)
+        return np.concatenate([index[settled], merged])
+
+    def merge(
+        self, index: Array, layout: Layout | None, into: Array, *, in_memory: bool = False
+    ) -> Array:
+        """New entries for the windows `into`, each made of the entries that point to it."""
+        keep = self.hold if in_memory else self.save
+
+        def merge_page(page: Array) -> Array:
+            self._heartbeat()
+            return keep(self.load(index[page], layout, into[page]))
+
+        # Where many entries merge into one, the pack is far smaller than what goes into it.
+        entries_a_window = len(into) / max(len(np.unique(into)), 1)
+        limit = _PACK_BYTES * min(max(entries_a_window, 1), 3)
+        merged = self._executor.map_here(merge_page, indexes.pages(into, index["bytes"], limit))
+        return np.concatenate([indexes.EMPTY, *merged])
+
+    def tidied(self, index: Array, layout: Layout | None) -> Array:
+        """Repack small and mostly outdated files, so that neither kind piles up."""
+        numbers, firsts, owner = np.unique(index["pack"], return_index=True, return_inverse=True)
+        live = np.bincount(owner, index["bytes"], len(numbers))
+        wasteful = live < np.maximum(_PACK_BYTES / 8, index["pack_bytes"][firsts] / 2)
+        if wasteful.sum() < _SMALL_PACKS:
+            return index
+        wasteful &= np.cumsum(live * wasteful) <= _MERGE_BYTES
+        moving = indexes.in_windows(index, index["window"][wasteful[owner]])
+        return indexes.replaced(
+            index, moving["window"], self.merge(moving, layout, moving["window"])
+        )
+
+    def _pack(self, pack: int) -> Summary:
+        if pack < 0:
+            return self._held[pack]
+        cached, _ = self._cache.get(pack, (None, 0))
+        if isinstance(cached, Summary):
+            return cached
+        summary = pack_format.decode(self._read(pack) if cached is None else cached)
+        self._remember(pack, summary, sum(array.nbytes for _, array in summary.arrays()))
+        return summary
+
+    def _read(self, pack: int) -> pa.Buffer:
+        with suppress(MissingFileError):
+            content = self._storage.read(pack_name(pack))
+            if zlib.crc32(content) == pack & 0xFFFFFFFF:
+                return content
+        raise DamagedSummaryError(f"{self._storage.location.child(pack_name(pack))} is damaged.")
+
+    def _remember(self, pack: int, content: Summary | pa.Buffer, size: int) -> None:
+        with self._lock:
+            self._cache[pack] = content, size
+            while sum(size for _, size in self._cache.values()) > _CACHE_BYTES:
+                del self._cache[next(iter(self._cache))]

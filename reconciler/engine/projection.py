@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reconciler.engine import shelf as shelves
+from reconciler.engine import index as indexes
 from reconciler.engine.archive import DRIFT, PROFILE, Archive
 from reconciler.engine.binding import Binding
 from reconciler.engine.manifest import Coverage
@@ -80,19 +80,19 @@ class Projection:
 
     def _pages(self, timeline: Timeline) -> Iterator[Array]:
         """The windows of each page. There are as many pages as keep all threads busy to the end."""
-        index = shelves.in_windows(timeline.index, timeline.drifted)
+        index = indexes.in_windows(timeline.index, timeline.drifted)
         columns, threads = len(self._binding.layout.columns), self._scanner.executor.threads
         weights = index["bytes"] + index["cells"] * columns * _ROW_BYTES
         count = threads * (weights.sum() // (_PAGE_BYTES * threads) + 1)
         least = min((columns + 1) * _LEAST_BYTES_A_COLUMN, _LARGEST_PAGE_BYTES)
-        pages = shelves.pages(index["window"], weights, max(weights.sum() / count, least))
+        pages = indexes.pages(index["window"], weights, max(weights.sum() / count, least))
         return (index["window"][page] for page in pages)
 
     def _stage_page(self, timeline: Timeline, windows: Array) -> dict[str, StagedFile]:
         self._scanner.tally.heartbeat()
         needed = np.union1d(windows, timeline.earlier[timeline.drifted.searchsorted(windows)])
-        aggregates = shelves.in_windows(timeline.aggregates, needed)
-        side = self._load(shelves.in_windows(timeline.index, needed), aggregates, self._binding)
+        aggregates = indexes.in_windows(timeline.aggregates, needed)
+        side = self._load(indexes.in_windows(timeline.index, needed), aggregates, self._binding)
         profile, starts = side.profile, side.profile.cells.windows
         rows = {}
 
@@ -124,9 +124,9 @@ class Projection:
         return {kind: self._archive.tables[kind].stage(table) for kind, table in rows.items()}
 
     def _load(self, index: Array, aggregates: Array, binding: Binding) -> _Side:
-        shelf = self._scanner.shelf
-        profile = Profile(shelf.load(index, binding.layout), binding.layout)
-        return _Side(profile, shelf.load(aggregates, None) if len(aggregates) else None)
+        packs = self._scanner.packs
+        profile = Profile(packs.load(index, binding.layout), binding.layout)
+        return _Side(profile, packs.load(aggregates, None) if len(aggregates) else None)
 
     def _profile_rows(self, side: _Side, cells: Array, keys: dict[str, pa.Array]) -> pa.Table:
         rows = side.profile.rows(self._profile_schema, cells, keys)

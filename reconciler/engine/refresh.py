@@ -10,17 +10,17 @@ from datetime import datetime
 import numpy as np
 import pyarrow.compute as pc
 
-from reconciler.engine import changes as log
 from reconciler.engine import groups, history, shapes, timelines
 from reconciler.engine.archive import DRIFT, PROFILE, Archive, publication
 from reconciler.engine.binding import Binding, bind
+from reconciler.engine.changes import Changes, changes_since, recent_appends
 from reconciler.engine.clock import Clock
 from reconciler.engine.manifest import Coverage, Manifest, Predecessor
+from reconciler.engine.packs import DamagedSummaryError, Packs
 from reconciler.engine.projection import Projection
 from reconciler.engine.remarks import on_classes, on_exclusions, remarks
 from reconciler.engine.scanner import Scanner, Tally
 from reconciler.engine.series import Series
-from reconciler.engine.shelf import DamagedSummaryError, Shelf
 from reconciler.engine.tasks import Executor
 from reconciler.engine.timelines import Outdated, Work
 from reconciler.lake.errors import MissingFileError, UnreadableTableError
@@ -72,12 +72,12 @@ def refresh(request: Request, in_force: str | None) -> Outcome:
     binding = bind(request.spec, request.snapshot.schema, baseline_schema)
     is_lost = in_force and previous is None and any(published)
     remark = f"The summaries' manifest is missing or damaged. {_COMPUTED_AGAIN}" if is_lost else ""
-    attempt = _Attempt(request, binding, previous, published, anew=remark)
+    attempt = _Attempt(request, binding, previous, published, why_anew=remark)
     try:
         return attempt.run()
     except DamagedSummaryError as error:
         remark = f"{error} {_COMPUTED_AGAIN}"
-        return _Attempt(request, binding, previous, published, anew=remark).run()
+        return _Attempt(request, binding, previous, published, why_anew=remark).run()
     except (MissingFileError, UnreadableTableError):
         # A file that has left the table may be vacuumed, or no longer fit the schema.
         if not attempt.read_dead_files:
@@ -92,16 +92,16 @@ class _Attempt:
         binding: Binding,
         previous: Manifest | None,
         published: set[int],
-        anew: str = "",
+        why_anew: str = "",
         dead_files: bool = True,
     ) -> None:
         self.request, self.binding, self.previous = request, binding, previous
-        self.published, self.anew, self.now = published, anew, micros(request.now)
+        self.published, self.why_anew, self.now = published, why_anew, micros(request.now)
         self.may_read_dead_files, self.read_dead_files = dead_files, False
         self.full = request.full
         self.start = self._continued() or self._begun()
         self.tally = Tally(request.progress, self.start.slices)
-        self.shelf = Shelf(request.archive.storage, request.executor, self.tally.heartbeat)
+        self.packs = Packs(request.archive.storage, request.executor, self.tally.heartbeat)
         self.scanner = self._scanner(request.snapshot, binding)
 
     def run(self) -> Outcome:
@@ -141,7 +141,7 @@ class _Attempt:
     def _continued(self) -> Manifest | None:
         """The previous manifest, if its summaries are what this spec makes of this table."""
         request, previous = self.request, self.previous
-        if previous is None or self.anew or request.discard_history:
+        if previous is None or self.why_anew or request.discard_history:
             return None
         if previous.settings != request.spec.metrics_hash():
             return None
@@ -183,13 +183,13 @@ class _Attempt:
 
     def _scanner(self, snapshot: Snapshot, binding: Binding) -> Scanner:
         executor, horizon = self.request.executor, self.start.horizon
-        return Scanner(snapshot, binding, horizon, executor, self.shelf, self.tally)
+        return Scanner(snapshot, binding, horizon, executor, self.packs, self.tally)
 
-    def _changes(self, coverage: Coverage, scanner: Scanner) -> log.Changes:
-        if not self.full and (changes := log.recent_appends(coverage, scanner.snapshot)):
+    def _changes(self, coverage: Coverage, scanner: Scanner) -> Changes:
+        if not self.full and (changes := recent_appends(coverage, scanner.snapshot)):
             return changes
         follow_appends = self.may_read_dead_files and not self.full
-        changes = log.since(coverage, scanner.snapshot, follow_appends=follow_appends)
+        changes = changes_since(coverage, scanner.snapshot, follow_appends=follow_appends)
         if not self.may_read_dead_files:
             return replace(changes, departed=[])
         self.read_dead_files |= bool(changes.after_reading or changes.departed)
@@ -273,7 +273,7 @@ class _Attempt:
     def _outcome(self, manifest: Manifest, work: Work) -> Outcome:
         kept = None if self.request.discard_history else self.previous
         said = [
-            self.anew,
+            self.why_anew,
             *remarks(self.request.spec, self.start, manifest, self.tally.rows),
             *on_exclusions(self.request.spec, kept, manifest),
             *on_classes(self.binding.layout.predictions, self.tally.labels, self.tally.predictions),

@@ -10,12 +10,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from reconciler.engine import index as indexes
 from reconciler.engine import ledger as ledgers
-from reconciler.engine import shelf as shelves
 from reconciler.engine.binding import Binding
 from reconciler.engine.cutting import cut
+from reconciler.engine.packs import Packs
 from reconciler.engine.scan import Scan, Scanned, Task, check_window_count
-from reconciler.engine.shelf import Shelf
 from reconciler.engine.slicing import (
     MAX_SLICE_VALUES,
     NoRoomError,
@@ -40,10 +40,10 @@ _CENSUS_VALUES = 20_000
 
 
 @dataclass(frozen=True)
-class Harvest:
+class Summarised:
     """The summaries of some files, and those files' ledger."""
 
-    index: Array = field(default_factory=lambda: shelves.EMPTY)
+    index: Array = field(default_factory=lambda: indexes.EMPTY)
     ledger: Array = field(default_factory=lambda: ledgers.EMPTY)
 
 
@@ -72,7 +72,7 @@ class Scanner:
     binding: Binding
     horizon: int
     executor: Executor
-    shelf: Shelf
+    packs: Packs
     tally: Tally
 
     def files(self, ids: Array) -> list[DataFile]:
@@ -101,8 +101,8 @@ class Scanner:
         self,
         tasks: list[Task],
         only: Array | None = None,
-        save: Callable[[Harvest], None] | None = None,
-    ) -> Harvest:
+        save: Callable[[Summarised], None] | None = None,
+    ) -> Summarised:
         """`save` is called now and then with all that is finished, by then in files."""
         while True:
             before = self.tally.admitted
@@ -117,16 +117,16 @@ class Scanner:
         return self._condensed([result.ledger for result in results])
 
     def _gather(
-        self, tasks: list[Task], only: Array | None, save: Callable[[Harvest], None] | None
-    ) -> Harvest:
-        tally, index, ledger, rows = self.tally, shelves.EMPTY, [], Counter[str]()
+        self, tasks: list[Task], only: Array | None, save: Callable[[Summarised], None] | None
+    ) -> Summarised:
+        tally, index, ledger, rows = self.tally, indexes.EMPTY, [], Counter[str]()
         start, finished, saved_at = tally.done, 0, time.monotonic()
         tally.planned = start + len(tasks)
         for result in self.executor.map_merged(self.scan(only).summarise, Scanned.merge, tasks):
             for summary in result.summaries:
                 self._admit(summary.cells.labels)
                 self._note_classes(summary)
-                index = np.concatenate([index, self.shelf.hold(summary)])
+                index = np.concatenate([index, self.packs.hold(summary)])
             ledger.append(result.ledger)
             rows += result.counts
             finished += result.tasks
@@ -137,12 +137,12 @@ class Scanner:
             overdue = time.monotonic() - saved_at >= SAVE_EVERY_SECONDS
             if save and overdue and _between_files(tasks, finished):
                 index = self._relieved(index, keep_bytes=0)
-                save(Harvest(index, self._condensed(ledger)))
+                save(Summarised(index, self._condensed(ledger)))
                 saved_at = time.monotonic()
         # Rows that are read again were reported when they first came.
         tally.rows += rows if only is None else Counter(read=rows["read"])
         tally.files += len({part.file for task in tasks for part in task.parts})
-        return Harvest(index, self._condensed(ledger))
+        return Summarised(index, self._condensed(ledger))
 
     def _admit(self, labels: Sequence[Segment]) -> None:
         """A task sees only its own slices and models, so their limits are kept here."""
@@ -167,9 +167,9 @@ class Scanner:
         held = index["pack"] < 0
         merged, layout = index[held], self.binding.layout
         if keep_bytes and len(np.unique(merged["window"])) <= len(merged) // 2:
-            merged = self.shelf.settle(merged, layout, in_memory=True)
+            merged = self.packs.settle(merged, layout, in_memory=True)
         if _held_bytes(merged) > keep_bytes:
-            merged = self.shelf.settle(merged, layout)
+            merged = self.packs.settle(merged, layout)
         return np.concatenate([index[~held], merged])
 
     def _most_frequent(

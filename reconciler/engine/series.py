@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reconciler.engine import changes as log
 from reconciler.engine import history
+from reconciler.engine import index as indexes
 from reconciler.engine import ledger as ledgers
-from reconciler.engine import shelf as shelves
+from reconciler.engine.changes import Changes
 from reconciler.engine.clock import NEVER, Clock
 from reconciler.engine.manifest import NO_WINDOWS, Coverage
 from reconciler.engine.scan import check_window_count
-from reconciler.engine.scanner import Harvest, Scanner
+from reconciler.engine.scanner import Scanner, Summarised
 from reconciler.lake.files import DataFile
 from reconciler.metrics.segments import Array
 
@@ -32,7 +32,7 @@ class Series:
     """New rows are merged into their windows. A window that lost rows is read again."""
 
     def __init__(
-        self, scanner: Scanner, clock: Clock, old: Coverage, changes: log.Changes, full: bool
+        self, scanner: Scanner, clock: Clock, old: Coverage, changes: Changes, full: bool
     ) -> None:
         self._scanner, self._clock, self._old, self._changes = scanner, clock, old, changes
         self._full, self._rereads = full, full and len(old.index) > 0
@@ -45,17 +45,17 @@ class Series:
     def update(self, save: Callable[[Coverage], None]) -> Update:
         changes = self._changes
 
-        def save_harvest(harvest: Harvest) -> None:
-            ledger = ledgers.updated(changes.kept, harvest.ledger)
-            own = self._old.giving_way_to(harvest.index["window"])
-            save(own.plus(harvest.index, ledger, self._scanner.snapshot.version))
+        def save_progress(summarised: Summarised) -> None:
+            ledger = ledgers.updated(changes.kept, summarised.ledger)
+            own = self._old.giving_way_to(summarised.index["window"])
+            save(own.plus(summarised.index, ledger, self._scanner.snapshot.version))
 
         own_trimmed = np.setdiff1d(self._old.trimmed, self._old.inherited)
         resumable = changes.only_appends and not (len(own_trimmed) or self._rereads)
-        appended = self._read(changes.appended, save=save_harvest if resumable else None)
+        appended = self._read(changes.appended, save=save_progress if resumable else None)
         rewritten = self._read(changes.rewritten)
         fresh = np.concatenate([appended.index, rewritten.index])
-        check_window_count(len(shelves.windows_of(fresh)))
+        check_window_count(len(indexes.windows_of(fresh)))
         ledger = ledgers.updated(changes.kept, appended.ledger, rewritten.ledger)
         ledger = self._narrowed(ledgers.compacted(ledger, changes.after_reading))
 
@@ -80,18 +80,18 @@ class Series:
         added = np.concatenate([appended.index, departed.index, unmixed])
         grown = np.setdiff1d(np.union1d(added["window"], old.unsettled), recomputed)
         entries = [
-            shelves.in_windows(np.concatenate([old.index, added]), grown),
-            shelves.in_windows(present, recomputed),
+            indexes.in_windows(np.concatenate([old.index, added]), grown),
+            indexes.in_windows(present, recomputed),
         ]
         only_grew = not (len(recomputed) or len(old.unsettled) or len(self._old.inherited))
         kept = self._kept_for_coarser_levels(added) if only_grew else None
-        settled = self._scanner.shelf.settle(np.concatenate(entries), self._scanner.binding.layout)
+        settled = self._scanner.packs.settle(np.concatenate(entries), self._scanner.binding.layout)
         changed = np.union1d(grown, recomputed)
         coverage = old.but(
             version=self._scanner.snapshot.version,
             stamp=self._scanner.snapshot.stamp,
             ledger=ledgers.updated(ledger, reread.ledger),
-            index=shelves.replaced(old.index, changed, settled),
+            index=indexes.replaced(old.index, changed, settled),
             unsettled=NO_WINDOWS,
             trimmed=np.setdiff1d(np.union1d(old.trimmed, protected), recomputed),
             inherited=np.setdiff1d(old.inherited, recomputed),
@@ -102,11 +102,11 @@ class Series:
         if len(self._clock.levels) == 1 or added["bytes"].sum() > _ADDED_BYTES_KEPT:
             return None
         layout = self._scanner.binding.layout
-        return self._scanner.shelf.merge(added, layout, added["window"], in_memory=True)
+        return self._scanner.packs.merge(added, layout, added["window"], in_memory=True)
 
     def _in_doubt(self, old: Coverage, removed: Array, fresh: Array) -> Array:
         """The windows that may have lost rows, or may have got trimmed rows back."""
-        stored = shelves.windows_of(old.index)
+        stored = indexes.windows_of(old.index)
         if self._full:
             return stored
         lost_rows = ledgers.windows_of(removed, stored)
@@ -118,11 +118,11 @@ class Series:
         self,
         files: Sequence[DataFile],
         only: Array | None = None,
-        save: Callable[[Harvest], None] | None = None,
-    ) -> Harvest:
+        save: Callable[[Summarised], None] | None = None,
+    ) -> Summarised:
         """Summarise files in order of time, but open none that is wholly before the horizon."""
         if not files:
-            return Harvest()
+            return Summarised()
         scanner, ids = self._scanner, ledgers.ids_of(files)
         too_old = np.isin(ids, self._live[self._high < scanner.horizon])
         rows = [file.rows for file in compress(files, too_old)]
@@ -137,8 +137,10 @@ class Series:
         low = dict(zip(self._live[known].tolist(), self._low[known].tolist(), strict=True))
         wanted = compress(zip(ids.tolist(), files, strict=True), ~too_old)
         ordered = sorted(wanted, key=lambda each: (low.get(each[0], 0), each[1].size, each[0]))
-        harvest = scanner.summarise(list(scanner.tasks([file for _, file in ordered])), only, save)
-        return Harvest(harvest.index, np.concatenate([harvest.ledger, passed_over]))
+        summarised = scanner.summarise(
+            list(scanner.tasks([file for _, file in ordered])), only, save
+        )
+        return Summarised(summarised.index, np.concatenate([summarised.ledger, passed_over]))
 
     def _narrowed(self, ledger: Array) -> Array:
         return ledgers.narrowed(ledger, self._live, self._low, self._high, self._clock.widest_step)

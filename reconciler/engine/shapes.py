@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+from reconciler.engine import index as indexes
 from reconciler.engine import ledger as ledgers
-from reconciler.engine import shelf as shelves
 from reconciler.engine.binding import Binding
 from reconciler.engine.manifest import Coverage, Shape
 from reconciler.expressions.columns import field_at
@@ -53,7 +53,7 @@ def inherit(coverage: Coverage, binding: Binding, snapshot: Snapshot) -> Coverag
         return coverage.but(shape=begun.shape) if coverage.shape.keys == begun.shape.keys else None
     if len(coverage.unsettled):
         return None
-    windows = shelves.windows_of(coverage.index)
+    windows = indexes.windows_of(coverage.index)
     return begun.but(index=coverage.index, trimmed=coverage.trimmed, inherited=windows)
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from reconciler.engine import index as indexes
 from reconciler.engine import ledger as ledgers
-from reconciler.engine import shelf as shelves
 from reconciler.engine.archive import DRIFT, PROFILE
 from reconciler.engine.clock import NEVER, Clock
 from reconciler.engine.manifest import NO_WINDOWS, Manifest
@@ -42,32 +42,32 @@ class Work:
 def of_series(
     manifest: Manifest, scanner: Scanner, clock: Clock, update: Update, outdated: Outdated
 ) -> tuple[Manifest, Work]:
-    indexes, touched = _rolled_up(manifest, scanner, clock, update)
+    by_level, touched = _rolled_up(manifest, scanner, clock, update)
     work, floors, profiled = Work(), {}, {}
     for name, windows in _published(clock).items():
         floors[name] = max(manifest.horizon, manifest.floors.get(name, -NEVER))
-        rewritten = indexes[name]["window"] if outdated.profile else NO_WINDOWS
+        rewritten = by_level[name]["window"] if outdated.profile else NO_WINDOWS
         if len(rewritten) and not outdated.history:
             rewritten = np.setdiff1d(rewritten, windows.starts_of(manifest.source.trimmed))
         starts = np.union1d(touched[name], rewritten)
         profiled[name] = starts[starts >= floors[name]]
     aggregates = _aggregated(manifest, scanner, clock, profiled, touched)
     for name, windows in _published(clock).items():
-        index = indexes[name][indexes[name]["window"] >= floors[name]]
+        index = by_level[name][by_level[name]["window"] >= floors[name]]
         following = np.intersect1d(windows.ends_of(profiled[name]), index["window"])
         drifted = np.union1d(profiled[name], index["window"] if outdated.baseline else following)
         if not len(drifted):
             continue
         ends, earlier = windows.ends_of(drifted), windows.starts_of(drifted - 1)
-        custom = aggregates.get(name, shelves.EMPTY)
+        custom = aggregates.get(name, indexes.EMPTY)
         work.timelines.append(Timeline(name, index, custom, profiled[name], drifted, ends, earlier))
         work.dropped[PROFILE] += _ranges(
             name, profiled[name], ends[np.isin(drifted, profiled[name])]
         )
         work.dropped[DRIFT] += _ranges(name, drifted, ends)
         work.changed[name] = drifted.tolist()
-    source = manifest.source.but(index=indexes.pop(str(clock.levels[0])))
-    return manifest.but(source=source, levels=indexes, aggregates=aggregates), work
+    source = manifest.source.but(index=by_level.pop(str(clock.levels[0])))
+    return manifest.but(source=source, levels=by_level, aggregates=aggregates), work
 
 
 def of_snapshots(
@@ -80,19 +80,19 @@ def of_snapshots(
 ) -> tuple[Manifest, Work]:
     """Within an hour of a snapshot that a commit made, further commits revise it."""
     index, aggregates = (
-        each.get(SNAPSHOTS, shelves.EMPTY) for each in (manifest.levels, manifest.aggregates)
+        each.get(SNAPSHOTS, indexes.EMPTY) for each in (manifest.levels, manifest.aggregates)
     )
     taken = NO_WINDOWS
     if changed or outdated.profile or not by_commit:
         revised = manifest.revisable_snapshot
         if not (by_commit and revised and now - revised < HOUR):
             revised = max(now, int(index["window"].max(initial=0)) + 1)
-        taken, source, shelf = np.array([revised]), manifest.source, scanner.shelf
+        taken, source, packs = np.array([revised]), manifest.source, scanner.packs
         total = source.total if len(source.total) else _no_rows(scanner)
-        copy = shelf.merge(total, scanner.binding.layout, taken)
-        index = shelves.replaced(index, taken, copy)[-_SNAPSHOTS_KEPT - 1 :]
-        copy = shelf.merge(source.aggregates, None, taken[: len(source.aggregates)])
-        aggregates = shelves.in_windows(shelves.replaced(aggregates, taken, copy), index["window"])
+        copy = packs.merge(total, scanner.binding.layout, taken)
+        index = indexes.replaced(index, taken, copy)[-_SNAPSHOTS_KEPT - 1 :]
+        copy = packs.merge(source.aggregates, None, taken[: len(source.aggregates)])
+        aggregates = indexes.in_windows(indexes.replaced(aggregates, taken, copy), index["window"])
         manifest = manifest.but(
             levels={SNAPSHOTS: index},
             aggregates={SNAPSHOTS: aggregates},
@@ -113,7 +113,7 @@ def of_snapshots(
 
 def _no_rows(scanner: Scanner) -> Array:
     """An empty table still has a snapshot, which says so."""
-    return scanner.shelf.hold(Summary.of_no_rows(scanner.binding.layout))
+    return scanner.packs.hold(Summary.of_no_rows(scanner.binding.layout))
 
 
 def _published(clock: Clock) -> dict[str, Windows]:
@@ -124,23 +124,23 @@ def _rolled_up(
     manifest: Manifest, scanner: Scanner, clock: Clock, update: Update
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """Each level's index, and its windows that changed. Coarser levels need no reading."""
-    shelf, layout, finest = scanner.shelf, scanner.binding.layout, str(clock.levels[0])
-    indexes, touched = {finest: manifest.source.index}, {finest: update.changed}
+    packs, layout, finest = scanner.packs, scanner.binding.layout, str(clock.levels[0])
+    by_level, touched = {finest: manifest.source.index}, {finest: update.changed}
     for level in clock.levels[1:]:
         name, finer, windows = str(level), str(clock.made_from(level)), clock.windows(level)
         touched[name] = starts = np.unique(windows.starts_of(touched[finer]))
-        stored = manifest.levels.get(name, shelves.EMPTY)
+        stored = manifest.levels.get(name, indexes.EMPTY)
         if update.added is None:
-            parts = indexes[finer][_within(indexes[finer]["window"], starts, windows)]
+            parts = by_level[finer][_within(by_level[finer]["window"], starts, windows)]
         else:
-            parts = np.concatenate([shelves.in_windows(stored, starts), update.added])
-        merged = shelf.merge(
+            parts = np.concatenate([indexes.in_windows(stored, starts), update.added])
+        merged = packs.merge(
             parts, layout, starts[starts.searchsorted(parts["window"], "right") - 1]
         )
-        indexes[name] = shelves.replaced(stored, starts, merged)
+        by_level[name] = indexes.replaced(stored, starts, merged)
     if len(update.changed) and manifest.monitor_version is not None:
-        indexes = {name: shelf.tidied(index, layout) for name, index in indexes.items()}
-    return indexes, touched
+        by_level = {name: packs.tidied(index, layout) for name, index in by_level.items()}
+    return by_level, touched
 
 
 def _aggregated(
@@ -156,7 +156,7 @@ def _aggregated(
     from reconciler.engine.custom import aggregate
 
     levels, wanted, outdated, source = _published(clock), {}, {}, manifest.source
-    stored = {name: manifest.aggregates.get(name, shelves.EMPTY) for name in levels}
+    stored = {name: manifest.aggregates.get(name, indexes.EMPTY) for name in levels}
     needed = np.zeros(len(source.index), bool)
     for name, windows in levels.items():
         newest = stored[name]["window"].max(initial=-NEVER)
@@ -168,8 +168,8 @@ def _aggregated(
         scanner, scanner.files(ledgers.files_in(source.ledger, only)), levels, wanted, only
     )
     return {
-        name: scanner.shelf.tidied(
-            shelves.replaced(stored[name], outdated[name], fresh[name]), None
+        name: scanner.packs.tidied(
+            indexes.replaced(stored[name], outdated[name], fresh[name]), None
         )
         for name in levels
     }

@@ -26,7 +26,7 @@ class GroupCost(NamedTuple):
     repetitive: frozenset[int]  # the leaves that are best read as dictionaries
 
 
-class Layout:
+class FileLayout:
     """A leaf is a Parquet column. A nested Arrow column has one for each primitive in it."""
 
     def __init__(

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from reconciler.lake.errors import UnreadableTableError
 from reconciler.lake.files import DataFile, FilePart
-from reconciler.lake.layout import DICTIONARY, GroupCost, Layout
+from reconciler.lake.layout import DICTIONARY, FileLayout, GroupCost
 from reconciler.lake.location import Location
 from reconciler.lake.sources import Source, open_each
 
@@ -31,7 +31,7 @@ class TableReader:
     def __init__(self, location: Location, schema: pa.Schema) -> None:
         self.location = location
         self.schema = schema
-        self._layouts: dict[tuple[Any, ...], Layout] = {}
+        self._layouts: dict[tuple[Any, ...], FileLayout] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TableReader, (self.location, self.schema)
@@ -108,7 +108,7 @@ class TableReader:
         file: DataFile,
         names: tuple[str, ...],
         maps: tuple[str, ...],
-    ) -> Layout:
+    ) -> FileLayout:
         shape = parquet.schema_arrow.remove_metadata().serialize().to_pybytes()
         key = (shape, names, maps, *file.partition)
         if key not in self._layouts:
@@ -116,7 +116,7 @@ class TableReader:
                 pa.field(name, pa.string()) if name == CHANGE_TYPE else self.schema.field(name)
                 for name in names
             ]
-            self._layouts[key] = Layout(parquet, wanted, file.partition, maps)
+            self._layouts[key] = FileLayout(parquet, wanted, file.partition, maps)
         return self._layouts[key]
 
     @contextmanager
@@ -147,7 +147,7 @@ def _open(source: Source, **options: Any) -> pq.ParquetReader:
 
 
 def _stored_batches(
-    parquet: pq.ParquetReader, source: Source, layout: Layout, part: FilePart, batch_bytes: int
+    parquet: pq.ParquetReader, source: Source, layout: FileLayout, part: FilePart, batch_bytes: int
 ) -> Iterator[pa.RecordBatch]:
     footer = parquet.metadata
     size = max(part.size * _COMPRESSION, footer.num_rows * layout.row_bytes)
@@ -166,7 +166,7 @@ def _stored_batches(
 def _run_batches(
     parquet: pq.ParquetReader,
     source: Source,
-    layout: Layout,
+    layout: FileLayout,
     groups: range,
     costs: Sequence[GroupCost],
     batch_bytes: int,

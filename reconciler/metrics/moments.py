@@ -9,8 +9,6 @@ from reconciler.metrics import segments
 from reconciler.metrics.segments import Array
 from reconciler.metrics.sketch import Sketch
 
-_LOOP_PAYS_FROM = 4096
-
 
 @dataclass(frozen=True)
 class Extent(Sketch):
@@ -94,7 +92,7 @@ class Moments(Sketch):
 
 def _power_sums(values: Array, offsets: Array, pivot: Array, weights: Array | None) -> Array:
     """The sums of each segment's distances from its pivot, and of their squares."""
-    if weights is not None or len(values) < _LOOP_PAYS_FROM * len(pivot):
+    if weights is not None or len(values) < segments.LOOP_PAYS_FROM * len(pivot):
         distances = _distances(values, segments.spread(pivot, offsets))
         weighted = distances if weights is None else distances * weights
         return np.array(

@@ -16,7 +16,7 @@ Array: TypeAlias = NDArray[Any]
 
 # NumPy gives up the GIL in each call, and getting it back from another thread can take as long as
 # sorting this many values. So only larger segments get calls of their own.
-_LOOP_PAYS_FROM = 4096
+LOOP_PAYS_FROM = 4096
 _PADDING_PAYS_FROM = 8
 # Temporaries of this many values stay in the processor's cache. With far fewer, threads spend
 # their time handing the GIL back and forth.
@@ -64,7 +64,7 @@ def gatherer(starts: Array, lengths: Array) -> Callable[[Array], Array]:
     starts, lengths = starts[adjoining[:-1]], total(lengths, adjoining)
     if len(starts) == 1:
         return itemgetter(slice(starts[0], starts[0] + lengths[0]))
-    if lengths.sum() <= _LOOP_PAYS_FROM * len(starts):
+    if lengths.sum() <= LOOP_PAYS_FROM * len(starts):
         return methodcaller("take", expand(starts, lengths))
     ranges = list(map(slice, starts.tolist(), (starts + lengths).tolist()))
     return lambda values: np.concatenate([values[span] for span in ranges])
@@ -89,7 +89,7 @@ def total(values: Array, offsets: Array) -> Array:
 
 
 def count(mask: Array, offsets: Array) -> Array:
-    if len(mask) < 2 * _LOOP_PAYS_FROM * len(offsets):
+    if len(mask) < 2 * LOOP_PAYS_FROM * len(offsets):
         return total(mask, offsets)
     return np.array([np.count_nonzero(mask[span]) for span in spans(offsets)], np.int64)
 
@@ -139,7 +139,7 @@ class _Padded(NamedTuple):
     def of(cls, values: Array, offsets: Array) -> Self | None:
         lengths = sizes(offsets)
         # At three times the mean length, the table is at most three times the values.
-        short = lengths <= min(3 * len(values) // max(len(lengths), 1), _LOOP_PAYS_FROM)
+        short = lengths <= min(3 * len(values) // max(len(lengths), 1), LOOP_PAYS_FROM)
         if np.count_nonzero(short) < _PADDING_PAYS_FROM:
             return None
         items = slice(None) if short.all() else spread(short, offsets)

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from reconciler.engine import packs
+from reconciler.engine import pack_format
 from reconciler.metrics.cells import Cells, Segment
 from reconciler.metrics.columns import Column
 from reconciler.metrics.drift import Comparison
@@ -29,7 +29,7 @@ def summarise(values, windows=None):
 
 
 def stored(summary):
-    return packs.decode(packs.encode(summary))
+    return pack_format.decode(pack_format.encode(summary))
 
 
 def profile_rows(summary, layout):
