@@ -61,7 +61,13 @@ SHAPES = {
     "rules": Shape(spec={"rules": RULES}, peers=("DuckDB rules",)),
     "small": Shape(rows=10_000, options={"files": 1}),
 }
-ON_REQUEST = {"one-file": Shape("one_file")}
+HOURLY = series() | {"granularities": ["1 hour", "1 day"]}
+ON_REQUEST = {
+    "one-file": Shape("one_file"),
+    "hourly-sliced": Shape(
+        spec={"time_series": HOURLY, "slicing_exprs": ["region", "price > 20"]}, peers=()
+    ),
+}
 
 
 def build(shape: Shape, folder: Path, seed: int, rows: int) -> None:

@@ -110,9 +110,8 @@ class Packs:
             return index
         wasteful &= np.cumsum(live * wasteful) <= _MERGE_BYTES
         moving = indexes.in_windows(index, index["window"][wasteful[owner]])
-        return indexes.replaced(
-            index, moving["window"], self.merge(moving, layout, moving["window"])
-        )
+        repacked = self.merge(moving, layout, moving["window"])
+        return indexes.replaced(index, moving["window"], repacked)
 
     def _pack(self, pack: int) -> Summary:
         if pack < 0:

@@ -137,9 +137,8 @@ class Series:
         low = dict(zip(self._live[known].tolist(), self._low[known].tolist(), strict=True))
         wanted = compress(zip(ids.tolist(), files, strict=True), ~too_old)
         ordered = sorted(wanted, key=lambda each: (low.get(each[0], 0), each[1].size, each[0]))
-        summarised = scanner.summarise(
-            list(scanner.tasks([file for _, file in ordered])), only, save
-        )
+        tasks = list(scanner.tasks([file for _, file in ordered]))
+        summarised = scanner.summarise(tasks, only, save)
         return Summarised(summarised.index, np.concatenate([summarised.ledger, passed_over]))
 
     def _narrowed(self, ledger: Array) -> Array:
