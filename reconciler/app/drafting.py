@@ -83,6 +83,7 @@ def request_for(
         stored,
         deletes,
         specs_directory(workspace, stored.ledger),
+        workspace.home,
         manager,
         remembered_folders=history.remembered_folders(workspace.home),
         shared_state=workspace.database.shared,

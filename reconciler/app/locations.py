@@ -63,7 +63,7 @@ class Locator:
         """Without `credentials` the places can be shown but not opened, and need no secret."""
         output, prefix = placement.addresses.output, placement.addresses.prefix
         if output is None:
-            folder = Location(str(self.home / "metrics" / placement.folder))
+            folder = Location(placement.default_output(self.home))
         else:
             folder = self.address(output) if credentials else Location(self.path(output))
         return Outputs(

@@ -46,7 +46,7 @@ def compare(workspace: Workspace, base: Path) -> Plan:
         raise ReconcilerError(f"Cannot compare with {base}: there is no such directory.")
     former = load(_specs_in(base, workspace.specs), workspace.target, workspace.variables)
     stored = as_if_applied(former)
-    made = draft(Request(desired, stored, absent(desired, stored), workspace.specs))
+    made = draft(Request(desired, stored, absent(desired, stored), workspace.specs, workspace.home))
     made.raise_for_errors()
     # Not an error, or no pull request could ever mend a broken branch.
     made.warnings += (

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -47,6 +48,13 @@ def is_uri(path: str) -> bool:
 def is_within(path: str, folder: str) -> bool:
     """Whether a normalised path is the folder, or beneath it."""
     return f"{path}/".startswith(f"{folder}/")
+
+
+def enclosing(path: str) -> Iterator[str]:
+    """A normalised path, then each folder that it is within."""
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
 
 
 def join(path: str, *names: str) -> str:

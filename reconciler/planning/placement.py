@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from reconciler.model.addresses import Address, Catalogs, MonitorAddresses, resolve_monitor
 from reconciler.model.monitor import MonitorSpec
@@ -35,6 +36,9 @@ class Placement:
         output = self.addresses.output
         folder = output.path if output else f"<home>/metrics/{self.folder}"
         return f"{folder}/{self.addresses.prefix}_*"
+
+    def default_output(self, home: Path) -> str:
+        return str(home / "metrics" / self.folder)
 
     @property
     def table_kinds(self) -> set[str]:

@@ -31,6 +31,7 @@ class Request:
     stored: Stored
     deletes: frozenset[Key]
     specs_dir: Path
+    home: Path
     manager: Manager = Manager.SPECS
     remembered_folders: Mapping[str, str] = field(default_factory=dict)
     #: Deletes and changes that the daemon leaves for later.

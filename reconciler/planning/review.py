@@ -1,8 +1,8 @@
 """Whether an outcome is allowed, and what about it deserves a warning. No table is opened."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from reconciler.model import collisions
+from reconciler.model import collisions, paths
 from reconciler.model.errors import did_you_mean
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.problems import FieldPath, Problem, Severity
@@ -20,7 +20,10 @@ def raise_objections(outcome: Outcome) -> None:
     _check_adoptions(outcome)
     _check_outputs(outcome)
     _check_channels(outcome)
-    _check_collisions(outcome)
+    if any(it.has_new_table or it.has_new_baseline or it.has_new_output for it in outcome.steps):
+        staying = {it.name: outcome.placement(it) for it in outcome.unchanged}
+        _check_collisions(outcome, staying)
+        _check_enclosures(outcome, staying)
 
 
 def mass_delete(outcome: Outcome) -> str | None:
@@ -116,14 +119,11 @@ def _channels_of(spec: MonitorSpec) -> set[str]:
     return channels.union(*(rule.notify for rule in spec.rules))
 
 
-def _check_collisions(outcome: Outcome) -> None:
+def _check_collisions(outcome: Outcome, staying: Mapping[str, Placement]) -> None:
     """Again, the loader sees only the specs: not API monitors, nor those whose delete is held."""
-    placed = [step for step in outcome.steps if step.has_new_table or step.has_new_output]
-    if not placed:
-        return
+    newcomers = {step.name for step in outcome.steps if step.has_new_table or step.has_new_output}
     # Those that stay come first, so that the newcomer is the one to be blamed.
-    addresses = {it.name: outcome.placement(it).addresses for it in outcome.unchanged}
-    newcomers = {step.name for step in placed}
+    addresses = {name: placement.addresses for name, placement in staying.items()}
     for step in sorted(outcome.steps, key=lambda step: step.name in newcomers):
         addresses[step.name] = step.after.addresses
 
@@ -136,6 +136,40 @@ def _check_collisions(outcome: Outcome) -> None:
             message += f" To adopt it, use its name or add 'moved_from: {rival.name}'."
         passing = ("monitor", collision.other) in outcome.request.held
         outcome.object_to(collision.name, message, (collision.field,), passing)
+
+
+def _check_enclosures(outcome: Outcome, staying: Mapping[str, Placement]) -> None:
+    """No output may come to lie inside a table that is read. What was applied already stays."""
+    request, steps = outcome.request, {step.name: step for step in outcome.steps}
+    placements = {**staying, **{name: step.after for name, step in steps.items()}}
+    # By place, with one reader of each, since many monitors may share a baseline.
+    tables: dict[str, tuple[str, str]] = {}
+    new_tables: dict[str, tuple[str, str]] = {}
+    for name, placement in placements.items():
+        step, addresses = steps.get(name), placement.addresses
+        for field, address, is_new in (
+            ("table_name", addresses.table, step and step.has_new_table),
+            ("baseline_table_name", addresses.baseline, step and step.has_new_baseline),
+        ):
+            if address:
+                path = address.absolute(request.specs_dir)
+                (new_tables if is_new else tables).setdefault(path, (name, field))
+    tables = new_tables | tables
+
+    for name, placement in placements.items():
+        given, is_new = placement.addresses.output, name in steps and steps[name].has_new_output
+        output = (
+            given.absolute(request.specs_dir) if given else placement.default_output(request.home)
+        )
+        readers = tables if is_new else new_tables
+        if table := next((it for it in paths.enclosing(output) if it in readers), None):
+            reader, field = readers[table]
+            message = (
+                f"The output of '{name}' ({output}) is inside the {field} of '{reader}' ({table}), "
+                "where a VACUUM would delete the metrics. Choose an output_schema_name outside it."
+            )
+            blamed, field = (name, "output_schema_name") if is_new else (reader, field)
+            outcome.object_to(blamed, message, (field,))
 
 
 def _whereabouts(monitor: StoredMonitor | None) -> str:

@@ -31,6 +31,10 @@ class Step:
         return self.before is None or self.before.table != self.after.table
 
     @property
+    def has_new_baseline(self) -> bool:
+        return self.before is None or self.before.baseline != self.after.baseline
+
+    @property
     def has_new_output(self) -> bool:
         return self.before is None or self.before.output != self.after.output
 

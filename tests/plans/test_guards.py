@@ -145,6 +145,45 @@ def test_an_output_inside_the_table_is_refused_however_it_is_spelt(project):
         project.api.plan()
 
 
+@pytest.mark.parametrize(
+    ("fields", "other", "reader"),
+    [
+        ({}, snapshot("b"), "table_name of 'other'"),
+        ({}, snapshot("c", baseline_table_name="../lake/b"), "baseline_table_name of 'other'"),
+        ({"baseline_table_name": "../lake/b"}, snapshot("c"), "baseline_table_name of 'a'"),
+    ],
+)
+def test_an_output_inside_any_table_that_is_read_is_refused(project, fields, other, reader):
+    def plan(output):
+        monitors = {"a": snapshot("a", output_schema_name=output, **fields), "other": other}
+        write(project, monitors=monitors)
+        return project.api.plan(offline=True)
+
+    table = project.specs.parent / "lake" / "b"
+    with pytest.raises(SpecError) as raised:
+        plan(f"{table}/deep/metrics")
+    (problem,) = raised.value.problems
+    assert problem.field == "monitors.a.output_schema_name"
+    assert f"({table}/deep/metrics) is inside the {reader} ({table})" in problem.message
+    assert plan(f"{table}_metrics").has_changes
+
+
+def test_so_is_the_default_output_of_a_home_inside_a_table(project):
+    write(project, monitors={"a": snapshot("a")})
+    home = project.specs.parent / "lake" / "a" / "home"
+    with Reconciler(specs=project.specs, home=home) as api, pytest.raises(SpecError) as raised:
+        api.plan(offline=True)
+    assert f"({home}/metrics/a) is inside the table_name of 'a'" in str(raised.value)
+
+
+def test_a_baseline_that_comes_to_enclose_an_output_takes_the_blame(project):
+    monitors = {"a": snapshot("a", output_schema_name="../out/a"), "b": snapshot("b")}
+    applied(project, monitors=monitors)
+    write(project, monitors=monitors | {"b": snapshot("b", baseline_table_name="../out")})
+    with pytest.raises(SpecError, match=r"monitors\.b\.baseline_table_name: The output of 'a'"):
+        project.api.plan(offline=True)
+
+
 def test_postgres_requires_an_output(project, postgres_url):
     write(project, monitors=many(1))
     with again(project, state=postgres_url) as api, pytest.raises(SpecError) as raised:
