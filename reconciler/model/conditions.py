@@ -53,6 +53,8 @@ class Limit:
     amount: Fraction
     unit: Unit
     text: str
+    #: Whether the plain number was written as so many rows.
+    in_rows: bool = False
 
     @classmethod
     def parse(cls, text: str) -> "Limit":
@@ -70,6 +72,8 @@ class Limit:
             raise ValueError(f"'{text}' has more than {MAX_DIGITS} digits when it is written out.")
         if not suffix:
             return cls(number, Unit.NONE, digits)
+        if suffix in ("row", "rows"):
+            return cls(number, Unit.NONE, f"{digits} {suffix}", in_rows=True)
         if suffix == "%":
             return cls(number, Unit.PERCENT, f"{digits}%")
         if suffix in _BYTES:

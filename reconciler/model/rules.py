@@ -273,6 +273,8 @@ class RuleSpec(Spec):
             may_be_a_share = self.definition.offence or self.metric in ("avg", "custom_sql")
         else:
             may_be_a_share = True
+        if limit.in_rows and self.unit is not Unit.NONE:
+            allowed.discard(Unit.NONE)
         if relative or may_be_a_share:
             allowed.add(Unit.PERCENT)
         if limit.unit not in allowed and limit.amount != 0:
