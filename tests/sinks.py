@@ -10,6 +10,7 @@ import threading
 from dataclasses import dataclass
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 import pytest
 
@@ -63,17 +64,29 @@ class Webhook(_Sink):
         self.requests = []
         #: The body of a 200: text, or a value to send as JSON.
         self.answer = {}
+        #: Each of these is the `Retry-After` of a 429, which come before any other answer.
+        self.retry_after = []
         sink = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                text = self.rfile.read(int(self.headers["Content-Length"])).decode()
+                is_form = "urlencoded" in self.headers.get("Content-Type", "")
+                body = dict(parse_qsl(text)) if is_form else json.loads(text)
+                if sink.retry_after:
+                    self.reply(429, {"message": "Too busy."}, sink.retry_after.pop(0))
+                    return
                 if accepted := sink._accepts():
                     sink.requests.append(Request(self.path, dict(self.headers), body))
                 # Real services quote the request in their errors.
                 answer = sink.answer if accepted else f"Cannot serve {self.path}"
+                self.reply(200 if accepted else 500, answer)
+
+            def reply(self, status, answer, retry_after=None):
                 answer = (answer if isinstance(answer, str) else json.dumps(answer)).encode()
-                self.send_response(200 if accepted else 500)
+                self.send_response(status)
+                if retry_after:
+                    self.send_header("Retry-After", retry_after)
                 self.send_header("Content-Length", str(len(answer)))
                 self.end_headers()
                 self.wfile.write(answer)

@@ -14,7 +14,10 @@ from apprise.plugins.discord import NotifyDiscord
 from apprise.plugins.email import NotifyEmail
 from apprise.plugins.fluxer import NotifyFluxer
 from apprise.plugins.mattermost import NotifyMattermost
+from apprise.plugins.nextcloudtalk import NotifyNextcloudTalk
+from apprise.plugins.revolt import NotifyRevolt
 from apprise.plugins.workflows import NotifyWorkflows
+from apprise.plugins.zulip import NotifyZulip
 
 from reconciler.model import secrets
 from reconciler.notify.messages import DeliveryError, Message, tidy
@@ -37,9 +40,17 @@ _PAGERS = {
 #: Chat services act on mentions and labelled links even in what Apprise sends as text.
 _ACTIVE = re.compile(r"(?<![^\W_])@(?=\S)|@(?=everyone|here)|\](?=\()")
 #: These render Markdown in a title or a plain body, neither of which Apprise escapes.
-_RENDER_MARKDOWN = (NotifyDiscord, NotifyFluxer, NotifyMattermost, NotifyWorkflows)
+_RENDER_MARKDOWN = (
+    NotifyDiscord,
+    NotifyFluxer,
+    NotifyMattermost,
+    NotifyNextcloudTalk,
+    NotifyRevolt,
+    NotifyWorkflows,
+)
 #: Links are passed over, since a backslash would become part of their address.
 _MARKUP = re.compile(r"(?P<link>https?://[\w./?=&%#~:+-]+)|[\\*_~`|#]|^>", re.MULTILINE)
+_ZULIP_MARKUP = re.compile(r"[*`]|~~|\$\$|^ *[>#]", re.MULTILINE)
 _parse: Callable[[str], dict[str, Any] | None] = url_to_dict
 
 # Apprise logs URLs, with the paths that webhooks use as passwords.
@@ -102,6 +113,9 @@ def _as_plain_text(service: NotifyBase, message: Message) -> tuple[str, str]:
         return message.title, message.body
     # A zero-width space changes nothing for a reader.
     title, body = (_ACTIVE.sub("\\g<0>\u200b", text) for text in (message.title, message.body))
+    if isinstance(service, NotifyZulip) and _ZULIP_MARKUP.search(body):
+        # Zulip has no escapes. Only where it is needed, since a code block has no links either.
+        return title, _fenced(body)
     if not isinstance(service, _RENDER_MARKDOWN):
         return title, body
     apprise_escapes_body = service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN
@@ -110,6 +124,11 @@ def _as_plain_text(service: NotifyBase, message: Message) -> tuple[str, str]:
 
 def _escaped(text: str) -> str:
     return _MARKUP.sub(lambda found: found["link"] or f"\\{found[0]}", text)
+
+
+def _fenced(text: str) -> str:
+    fence = "`" + max(["``", *re.findall("`+", text)], key=len)
+    return f"{fence}text\n{text}\n{fence}"
 
 
 def _add_keys(service: NotifyBase, message: Message) -> None:

@@ -103,6 +103,11 @@ def test_data_mentions_nobody_in_a_chat(webhook, url):
         f"fluxer://1234567890/{KEY}",
         f"mmost://127.0.0.1/{KEY}",
         f"workflow://127.0.0.1/{KEY}/{KEY}",
+        f"nctalk://user:{KEY}@127.0.0.1/room",
+        f"revolt://{KEY}/{KEY}",
+        f"revolt://{KEY}/{KEY}?format=markdown",
+        f"rocket://{KEY}/{KEY}@127.0.0.1",
+        f"wxteams://{KEY * 3}",
     ],
     ids=lambda url: url.replace(KEY, "key"),
 )
@@ -111,6 +116,30 @@ def test_markup_in_data_is_escaped_once_in_the_title_and_in_the_body(webhook, ur
     escaped = r"is \*\*b\*\* \_i\_ \~\~s\~\~ \|\|h\|\| \`c\` a\\\*"
     services.send_to_channel(url, replace(ALERT, title=data, body=data))
     assert json.dumps(webhook.messages).count(json.dumps(escaped).strip('"')) == 2
+
+
+def test_slack_is_told_that_the_text_is_plain(webhook):
+    webhook.answer = "ok"
+    for option in ("", "?blocks=yes"):
+        url = f"slack://T0000/B0000/{KEY}{option}"
+        services.send_to_channel(url, replace(ALERT, body="*b* <!here>"))
+    classic, blocks = webhook.messages
+    (attachment,) = classic["attachments"]
+    assert (classic["mrkdwn"], attachment["text"]) == (False, "*b* &lt;!here&gt;")
+    assert "mrkdwn" not in json.dumps([attachment, blocks])
+
+
+@pytest.mark.parametrize(
+    ("body", "sent"),
+    [
+        ("a_b_c > 0, see https://example.com", "a_b_c > 0, see https://example.com"),
+        ("is **b**", "```text\nis **b**\n```"),
+        ("```\n# out", "````text\n```\n# out\n````"),
+    ],
+)
+def test_zulip_gets_markup_in_a_code_block(webhook, body, sent):
+    services.send_to_channel(f"zulip://bot@example/{KEY}/data", replace(ALERT, body=body))
+    assert webhook.messages[0]["content"] == sent
 
 
 def test_escaping_keeps_a_link_whole(webhook):
