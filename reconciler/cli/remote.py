@@ -1,8 +1,10 @@
 """`check --server`: the gate of a daemon elsewhere, called as the local one is."""
 
 import os
+import time
 from collections.abc import Sequence
 from datetime import datetime
+from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -16,7 +18,11 @@ if TYPE_CHECKING:
 
     from reconciler.model.rule_results import Check
 
+MOST_RETRIES = 12
+LONGEST_WAIT_SECONDS = 60
+
 _CONNECT_SECONDS = 10
+_USUAL_WAIT_SECONDS = 5
 
 server_option = click.option(
     "--server",
@@ -52,7 +58,7 @@ class Server:
             "samples": samples,
             "dry_run": dry_run,
         }
-        answer = self._post(f"/api/v1/monitors/{quote(name, safe='')}/check", asked)
+        answer = self._post_patiently(f"/api/v1/monitors/{quote(name, safe='')}/check", asked)
         try:
             if answer.ok:
                 return Check.model_validate_json(answer.content)
@@ -63,6 +69,20 @@ class Server:
                 "Is that the daemon's address?"
             )
         raise ReconcilerError(message)
+
+    def _post_patiently(self, path: str, body: dict[str, Any]) -> "Response":
+        """A daemon that is too busy has done nothing, so it is safe to ask again."""
+        for _ in range(MOST_RETRIES):
+            answer = self._post(path, body)
+            if answer.status_code != HTTPStatus.TOO_MANY_REQUESTS:
+                return answer
+            asked = answer.headers.get("Retry-After", "")
+            seconds = min(
+                float(asked) if asked.isdecimal() else _USUAL_WAIT_SECONDS, LONGEST_WAIT_SECONDS
+            )
+            click.echo(f"{self._url} is busy. Trying again in {seconds:g} s.", err=True)
+            time.sleep(seconds)
+        return self._post(path, body)
 
     def _post(self, path: str, body: dict[str, Any]) -> "Response":
         import requests

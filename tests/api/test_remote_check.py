@@ -1,9 +1,11 @@
 """`check --server` gives the output and the exit code of a local check."""
 
 import socket
+from types import SimpleNamespace
 
 import pytest
 
+from reconciler.cli import remote as client
 from tests.api.sites import ADMIN_TOKEN, new_table
 from tests.cli.running import invoke
 from tests.project import Project
@@ -81,3 +83,19 @@ def test_whatever_keeps_it_from_a_verdict_is_an_error(gated, remotely):
 def test_a_page_in_place_of_a_verdict_is_no_pass(remotely, webhook):
     outcome = remotely("gated", server=f"http://{webhook.address}")
     assert (outcome.code, "not with a check" in outcome.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("retry_after", "code", "waited"),
+    [(["2", "86400", "soon"], 0, [2, 60, 5]), (["1"] * 13, 1, [1] * 12)],
+)
+def test_a_busy_daemon_is_asked_again_but_not_for_ever(
+    remotely, webhook, monkeypatch, retry_after, code, waited
+):
+    waits = []
+    monkeypatch.setattr(client, "time", SimpleNamespace(sleep=waits.append))
+    webhook.answer = remotely("gated", "--rule", "passes", "--json").json
+    webhook.retry_after = list(retry_after)
+    outcome = remotely("gated", server=f"http://{webhook.address}")
+    assert (outcome.code, waits) == (code, waited), outcome
+    assert ("Too busy." in outcome.err) == bool(code)
