@@ -8,7 +8,7 @@ from reconciler.app.inspection import Inspector
 from reconciler.app.locations import specs_directory
 from reconciler.app.workspace import Workspace
 from reconciler.model.desired import Desired, Key
-from reconciler.model.problems import Problem, Severity, SpecError
+from reconciler.model.problems import Problem, ProblemLevel, SpecError
 from reconciler.model.timezones import zone
 from reconciler.planning import review
 from reconciler.planning.plan import Plan
@@ -19,7 +19,7 @@ from reconciler.store import resources
 
 
 @dataclass
-class Draft:
+class PlanDraft:
     outcome: Outcome
     #: Why the deletes need to be allowed expressly, if they do.
     mass_delete: str | None
@@ -35,7 +35,9 @@ class Draft:
             for error in findings.errors:
                 outcome.object_to(step.name, str(error), error.field)
             self.warnings += (
-                outcome.request.problem(("monitor", step.name), str(it), it.field, Severity.WARNING)
+                outcome.request.problem(
+                    ("monitor", step.name), str(it), it.field, ProblemLevel.WARNING
+                )
                 for it in findings.warnings
             )
         self.inspected = True
@@ -48,7 +50,7 @@ class Draft:
         desired = self.outcome.request.desired
         problems = [*desired.problems, *self.warnings]
         if self.mass_delete:
-            problems.append(Problem(self.mass_delete, severity=Severity.WARNING))
+            problems.append(Problem(self.mass_delete, severity=ProblemLevel.WARNING))
         return Plan(
             changes=self.outcome.changes(),
             notifications=self.outcome.notifications_change(),
@@ -59,11 +61,11 @@ class Draft:
         )
 
 
-def draft(request: Request) -> Draft:
+def draft(request: Request) -> PlanDraft:
     outcome = decide(request)
     review.raise_objections(outcome)
     outcome.steps = [_with_partitions(step, datetime.now(UTC)) for step in outcome.steps]
-    return Draft(outcome, review.mass_delete(outcome), list(review.warnings(outcome)))
+    return PlanDraft(outcome, review.mass_delete(outcome), list(review.warnings(outcome)))
 
 
 def read_stored(workspace: Workspace) -> Stored:

@@ -5,13 +5,13 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from reconciler.app.drafting import Draft, draft, read_stored, request_for
+from reconciler.app.drafting import PlanDraft, draft, read_stored, request_for
 from reconciler.app.inspection import Inspector
 from reconciler.app.workspace import Workspace
 from reconciler.loader.directory import load
 from reconciler.model.desired import Desired
 from reconciler.model.errors import ConflictError, ReconcilerError
-from reconciler.model.problems import Problem, Severity
+from reconciler.model.problems import Problem, ProblemLevel
 from reconciler.planning.fields import shown
 from reconciler.planning.plan import Basis, Plan
 from reconciler.planning.planner import Request, absent
@@ -50,7 +50,9 @@ def compare(workspace: Workspace, base: Path) -> Plan:
     made.raise_for_errors()
     # Not an error, or no pull request could ever mend a broken branch.
     made.warnings += (
-        Problem(f"What this breaks in the base shows as new: {error}", severity=Severity.WARNING)
+        Problem(
+            f"What this breaks in the base shows as new: {error}", severity=ProblemLevel.WARNING
+        )
         for error in former.errors
     )
     return made.plan()
@@ -89,7 +91,7 @@ def _draft(
     *,
     offline: bool,
     backtest: timedelta | None = None,
-) -> Draft:
+) -> PlanDraft:
     if mismatch := target_mismatch(desired, stored.ledger):
         raise ConflictError(mismatch)
     made = draft(request_for(workspace, desired, stored, absent(desired, stored)))

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from reconciler.app import applying
-from reconciler.app.drafting import Draft, draft, request_for
+from reconciler.app.drafting import PlanDraft, draft, request_for
 from reconciler.app.inspection import Inspector
 from reconciler.app.plans import target_mismatch
 from reconciler.app.workspace import Workspace
@@ -48,7 +48,7 @@ def reconcile(workspace: Workspace, desired: Desired, *, hold_deletes: bool = Fa
     return replace(applied, held=holds.changes(), problems=(*holds.problems, *applied.problems))
 
 
-def _commit(workspace: Workspace, made: Draft) -> bool:
+def _commit(workspace: Workspace, made: PlanDraft) -> bool:
     if made.outcome.objections or made.mass_delete:
         return False
     try:
@@ -70,7 +70,7 @@ class _Holds:
     def hold_deletes(self, reason: str) -> None:
         self.reasons = dict.fromkeys(self._whole.deletes, reason) | self.reasons
 
-    def extend(self, made: Draft) -> bool:
+    def extend(self, made: PlanDraft) -> bool:
         """Hold back what is objected to. False if there is nothing more to hold."""
         held = set(self.reasons)
         if made.mass_delete:

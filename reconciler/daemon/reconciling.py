@@ -16,7 +16,7 @@ from reconciler.app.reconcile import reconcile
 from reconciler.app.workspace import Workspace
 from reconciler.daemon.watching import Watcher
 from reconciler.loader.files import read_all
-from reconciler.model.problems import Severity
+from reconciler.model.problems import ProblemLevel
 from reconciler.planning.plan import Plan
 from reconciler.server.health import Health
 from reconciler.store import ledger, locks
@@ -96,7 +96,7 @@ class SpecApplier:
         plan = reconcile(self._workspace, desired, hold_deletes=bool(unconfirmed_for))
         self._applied_names = files.names
         _log_changes(plan)
-        errors = [str(each) for each in plan.problems if each.severity is Severity.ERROR]
+        errors = [str(each) for each in plan.problems if each.severity is ProblemLevel.ERROR]
         incomplete = bool(errors or plan.held)
         if incomplete and unconfirmed_for:
             return max(self._seen_since + CONFIRM_SECONDS - time.monotonic(), TICK_SECONDS)
@@ -125,7 +125,7 @@ def _log_changes(plan: Plan) -> None:
         log.info("Applied: %s %s %s", change.action, change.kind, change.name)
     if plan.has_changes:
         for problem in plan.problems:
-            if problem.severity is Severity.WARNING:
+            if problem.severity is ProblemLevel.WARNING:
                 log.warning("%s", problem)
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from reconciler.model.origins import PlacedDict
-from reconciler.model.problems import Problem, Severity
+from reconciler.model.problems import Problem, ProblemLevel
 
 MONITOR_RESOURCE = "quality_monitors"
 
@@ -36,7 +36,7 @@ def variable_value(declared: Any) -> Any:
 
 def note(passed_over: set[str]) -> Problem:
     message = f"Passed over what only Databricks uses: {', '.join(sorted(passed_over))}."
-    return Problem(message, severity=Severity.NOTE)
+    return Problem(message, severity=ProblemLevel.NOTE)
 
 
 def _without(mapping: PlacedDict, keys: set[str], passed_over: set[str]) -> PlacedDict:

@@ -14,7 +14,7 @@ from reconciler.loader.parsing import parse
 from reconciler.model.errors import did_you_mean
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.origins import Origin, PlacedDict
-from reconciler.model.problems import Problem, Severity
+from reconciler.model.problems import Problem, ProblemLevel
 
 SECTIONS = (
     "variables",
@@ -59,7 +59,7 @@ class Declarations:
                 self._read_document(Origin(*place, (), document))
         if file is None:
             message = f"{directory} holds no *.yaml, *.yml or *.json file."
-            self.problems.append(Problem(message, severity=Severity.WARNING))
+            self.problems.append(Problem(message, severity=ProblemLevel.WARNING))
 
     def choose_target(self, asked: str | None) -> str | None:
         """Reports a name that the specs do not have, and returns it all the same."""

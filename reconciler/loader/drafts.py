@@ -10,7 +10,7 @@ from reconciler.loader.explaining import explain, fields_at
 from reconciler.loader.variables import Variables
 from reconciler.model.base import Spec
 from reconciler.model.origins import Origin, PlacedDict
-from reconciler.model.problems import FieldPath, Problem, Severity
+from reconciler.model.problems import FieldPath, Problem, ProblemLevel
 
 S = TypeVar("S", bound=Spec)
 
@@ -51,10 +51,10 @@ class Draft:
     def refuse(self, message: str, field: FieldPath = ()) -> None:
         self.is_sound = False
         if not any(field[: len(unfilled)] == unfilled for unfilled in self._unfilled):
-            self._report(message, field, Severity.ERROR)
+            self._report(message, field, ProblemLevel.ERROR)
 
     def warn(self, message: str, field: FieldPath) -> None:
-        self._report(message, field, Severity.WARNING)
+        self._report(message, field, ProblemLevel.WARNING)
 
     def fill(self, variables: Variables, optional: Iterable[str] = ()) -> list[str]:
         """Fill in variables. Returns the optional fields that could not be, and were dropped."""
@@ -91,7 +91,7 @@ class Draft:
         _find_texts(self.value, pattern, (), found)
         return found
 
-    def _report(self, message: str, field: FieldPath, severity: Severity) -> None:
+    def _report(self, message: str, field: FieldPath, severity: ProblemLevel) -> None:
         origin = self.origin
         if self._nested and field:
             origin, field = replace(origin, value=self.value[field[0]]), field[1:]

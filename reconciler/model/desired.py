@@ -12,7 +12,7 @@ from reconciler.model.catalogs import CatalogSpec
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.notifications import ChannelSpec, SpecNotifications
 from reconciler.model.origins import Origin
-from reconciler.model.problems import Problem, Severity, SpecError
+from reconciler.model.problems import Problem, ProblemLevel, SpecError
 
 Kind = Literal["monitor", "catalog", "channel"]
 Key = tuple[Kind, str]
@@ -35,7 +35,7 @@ class Desired:
 
     @property
     def errors(self) -> list[Problem]:
-        return [problem for problem in self.problems if problem.severity is Severity.ERROR]
+        return [problem for problem in self.problems if problem.severity is ProblemLevel.ERROR]
 
     def raise_for_errors(self) -> None:
         if self.errors:

@@ -9,7 +9,7 @@ from pydantic_core import core_schema
 
 from reconciler.model.durations import unit_of
 
-Unit = Literal["minute", "hour", "day", "week", "month", "year"]
+TimeUnit = Literal["minute", "hour", "day", "week", "month", "year"]
 
 MAX_WEEKS = 52
 
@@ -26,7 +26,7 @@ class Granularity:
     """Ordered from fine to coarse."""
 
     count: int
-    unit: Unit
+    unit: TimeUnit
 
     def __str__(self) -> str:
         return f"{self.count} {self.unit}{'s' * (self.count != 1)}"

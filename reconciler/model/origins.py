@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from reconciler.model.problems import FieldPath, Problem, Severity, format_field
+from reconciler.model.problems import FieldPath, Problem, ProblemLevel, format_field
 
 Place = tuple[str, int]
 
@@ -67,7 +67,7 @@ class Origin:
         return place
 
     def problem(
-        self, message: str, field: FieldPath = (), severity: Severity = Severity.ERROR
+        self, message: str, field: FieldPath = (), severity: ProblemLevel = ProblemLevel.ERROR
     ) -> Problem:
         file, line = self.place_of(field)
         return Problem(message, file, line, format_field((*self.path, *field)) or None, severity)

@@ -10,7 +10,7 @@ from reconciler.model.plurals import counted
 FieldPath = tuple[str | int, ...]
 
 
-class Severity(StrEnum):
+class ProblemLevel(StrEnum):
     ERROR = "error"
     WARNING = "warning"
     NOTE = "note"
@@ -24,7 +24,7 @@ class Problem:
     line: int | None = None
     field: str | None = None
     """Such as `monitors.orders.rules[0].column`."""
-    severity: Severity = Severity.ERROR
+    severity: ProblemLevel = ProblemLevel.ERROR
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file
@@ -41,7 +41,7 @@ class SpecError(ReconcilerError):
         super().__init__(self.problems)
 
     def __str__(self) -> str:
-        errors = [problem for problem in self.problems if problem.severity is Severity.ERROR]
+        errors = [problem for problem in self.problems if problem.severity is ProblemLevel.ERROR]
         heading = f"The specs have {counted(len(errors), 'error')}:"
         return "\n  ".join([heading, *map(str, errors)])
 

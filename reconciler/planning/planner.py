@@ -12,7 +12,7 @@ from reconciler.model.desired import Desired, Key, Kind
 from reconciler.model.errors import BindError
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.notifications import ChannelSpec, SpecNotifications
-from reconciler.model.problems import FieldPath, Problem, Severity, format_field
+from reconciler.model.problems import FieldPath, Problem, ProblemLevel, format_field
 from reconciler.planning import folders
 from reconciler.planning.fields import differences
 from reconciler.planning.placement import Placement
@@ -52,7 +52,11 @@ class Request:
         return replace(self, desired=desired, deletes=self.deletes - held, held=frozenset(held))
 
     def problem(
-        self, key: Key, message: str, field: FieldPath = (), severity: Severity = Severity.ERROR
+        self,
+        key: Key,
+        message: str,
+        field: FieldPath = (),
+        severity: ProblemLevel = ProblemLevel.ERROR,
     ) -> Problem:
         if origin := self.desired.origins.get(key):
             return origin.problem(message, field, severity)

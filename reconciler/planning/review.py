@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from reconciler.model import collisions, paths
 from reconciler.model.errors import did_you_mean
 from reconciler.model.monitor import MonitorSpec
-from reconciler.model.problems import FieldPath, Problem, Severity
+from reconciler.model.problems import FieldPath, Problem, ProblemLevel
 from reconciler.planning.placement import Placement
 from reconciler.planning.planner import Objection, Outcome
 from reconciler.planning.stored import Manager, StoredMonitor
@@ -42,7 +42,7 @@ def mass_delete(outcome: Outcome) -> str | None:
 
 def warnings(outcome: Outcome) -> Iterator[Problem]:
     def warning(name: str, message: str, field: FieldPath = ()) -> Problem:
-        return outcome.request.problem(("monitor", name), message, field, Severity.WARNING)
+        return outcome.request.problem(("monitor", name), message, field, ProblemLevel.WARNING)
 
     vacated = {
         Placement(monitor.spec, outcome.request.stored.catalogs, monitor.folder).table: monitor.name
