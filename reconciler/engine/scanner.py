@@ -132,7 +132,8 @@ class Scanner:
             finished += result.tasks
             tally.done = start + finished
             tally.heartbeat()
-            if _held_bytes(index) > _HELD_BYTES:
+            # Holding more saves work only where it will be merged.
+            if _held_bytes(index) > (_HELD_BYTES if _will_shrink(index) else _HELD_BYTES // 2):
                 index = self._relieved(index, keep_bytes=_HELD_BYTES // 2)
             overdue = time.monotonic() - saved_at >= SAVE_EVERY_SECONDS
             if save and overdue and _between_files(tasks, finished):
@@ -166,7 +167,7 @@ class Scanner:
         check_window_count(len(np.unique(index["window"])))
         held = index["pack"] < 0
         merged, layout = index[held], self.binding.layout
-        if keep_bytes and len(np.unique(merged["window"])) <= len(merged) // 2:
+        if keep_bytes and _will_shrink(merged):
             merged = self.packs.settle(merged, layout, in_memory=True)
         if _held_bytes(merged) > keep_bytes:
             merged = self.packs.settle(merged, layout)
@@ -199,6 +200,12 @@ def _shares(part: FilePart, group: int, count: int) -> Iterator[Task]:
 def _held_bytes(index: Array) -> int:
     held = index[index["pack"] < 0]
     return int(held["pack_bytes"][np.unique(held["pack"], return_index=True)[1]].sum())
+
+
+def _will_shrink(index: Array) -> bool:
+    """Whether merging what is held would at least halve its entries."""
+    windows = index["window"][index["pack"] < 0]
+    return len(np.unique(windows)) <= len(windows) // 2
 
 
 def _between_files(tasks: list[Task], finished: int) -> bool:
