@@ -3,14 +3,16 @@
 import pickle
 import tempfile
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from reconciler import Reconciler
-from reconciler.engine.rules import rewrites, sources, spill, tallies
+from reconciler.engine.rules import rewrites, scans, sources, spill, tallies
 from reconciler.engine.tasks import Executor
+from reconciler.metrics import hashing
 from reconciler.store import rule_results
 from tests import delta_log
 from tests.rules.orders import exact, rule, utc
@@ -187,6 +189,104 @@ def test_exact_values_beyond_memory(orders, little_memory, tasks_sent):
     ]
     assert len(tasks_sent) == 4
     assert little_memory and all(file.closed for file in little_memory)
+
+
+@pytest.fixture
+def keys_kept(monkeypatch, little_memory):
+    """A few hundred keys are many. Gives the size of each batch of keys that was kept."""
+    kept, add = [], spill.Spool.add
+    monkeypatch.setattr(spill.Spool, "add", lambda to, it: kept.append(len(it)) or add(to, it))
+    monkeypatch.setattr(tallies, "FEW_KEYS_BYTES", 5000)
+    return kept
+
+
+def load_codes(orders, numbers):
+    for some in np.array_split(numbers, 4):
+        orders.write({"code": [f"code-{n}" for n in some], "shop": some % 3, "other": some})
+
+
+@pytest.mark.parametrize(
+    ("numbers", "readings", "kept"),
+    [
+        (np.arange(4000), 1, 1000),
+        (np.append(np.arange(3998), [7, 3000]), 2, 1000 + 4),
+        (np.arange(4000) % 2000, 2, 1000 + 4000),
+        (np.arange(4000) % 300, 1, 4000),
+    ],
+    ids=["unique", "two repeats", "loaded twice", "mostly repeats"],
+)
+def test_the_keys_kept_follow_the_repeats(orders, files_read, keys_kept, numbers, readings, kept):
+    load_codes(orders, numbers)
+    rules = rule("distinct_count", ["code", "shop"]), rule("max", "other")
+    assert orders.values(*rules) == [len(set(numbers)), numbers.max()]
+    expected = [{"code", "shop", "other"}] * 4 + [{"code", "shop"}] * 4 * (readings - 1)
+    assert [columns for _, columns in files_read] == expected
+    assert sum(keys_kept) == kept
+
+
+@pytest.mark.parametrize(("bits", "readings"), [(64, 2), (12, 2), (0, 1)])
+def test_colliding_hashes_are_no_duplicates(
+    orders, keys_kept, tasks_sent, monkeypatch, bits, readings
+):
+    real, mask = hashing.hash_values, np.uint64(2**64 - 2 ** (64 - bits))
+    weakened = SimpleNamespace(hash_values=lambda keys: real(keys) & mask, combine=hashing.combine)
+    monkeypatch.setattr(tallies, "hashing", weakened)
+    monkeypatch.setattr(tallies, "SMALL_SPOOL_BYTES", 20_000)
+    numbers = np.random.default_rng(7).integers(0, 20_000, 4000)
+    orders.write({"code": pa.nulls(2, pa.string()), "shop": [1, 1], "other": [-1, -1]})
+    load_codes(orders, numbers)
+    orders.project.write("known", {"code": [f"code-{n}" for n in range(9000)]})
+    shares = np.unique(numbers, return_counts=True)[1] / len(numbers)
+    assert orders.values(
+        rule("duplicate_count", "code"),
+        rule("distinct_count", ["code", "shop"], where="other > 0"),
+        rule("distinct_count", "code", group_by="shop"),
+        rule("missing_references", "code", references=str(orders.project.lake / "known")),
+        rule("entropy", "code"),
+    ) == [
+        len(numbers) - len(set(numbers)),
+        len(set(numbers) - {0}),
+        *(len(set(numbers[numbers % 3 == shop])) for shop in range(3)),
+        sum(numbers >= 9000),
+        pytest.approx(-sum(shares * np.log(shares))),
+    ]
+    assert len(tasks_sent) == 5 * readings
+
+
+@pytest.mark.parametrize("encoded_width", [1, 2], ids=["second", "first"])
+def test_only_one_reading_may_come_in_dictionaries(orders, keys_kept, monkeypatch, encoded_width):
+    def encoded(batch):
+        batch = sources.plain(batch)
+        if batch.num_columns != encoded_width:
+            return batch
+        return pa.record_batch(
+            [
+                each.dictionary_encode() if each.type == pa.string() else each
+                for each in batch.columns
+            ],
+            batch.schema.names,
+        )
+
+    monkeypatch.setattr(scans, "coalesced", lambda batches: map(encoded, batches))
+    load_codes(orders, np.array([5, 5, *range(3996), 3995, 9]))
+    assert orders.values(rule("duplicate_count", "code"), rule("max", "other")) == [4, 3995]
+    assert sum(keys_kept) < 1010
+
+
+def test_the_new_rows_of_a_rewrite_are_read_again(orders, keys_kept):
+    load_codes(orders, np.arange(4000))
+    orders.delta.update(
+        {"code": "'code-' || (other % 2990)", "shop": "9"}, predicate="other < 3000"
+    )
+    assert orders.values(rule("distinct_count", "code", scope="new_rows")) == [2990]
+    assert keys_kept == [3000, 2 * 10]
+
+
+def test_a_rule_that_errs_after_its_keys_are_given_up_errs_alone(orders, keys_kept):
+    load_codes(orders, np.arange(4000) % 3990)
+    overflows = "if(other = 1500, other, 1) * 9223372036854775807 >= other"
+    rules = rule("duplicate_count", "code", where=overflows), any_value("duplicate_count", "code")
+    assert orders.statuses(*rules) == ["error", "pass"]
 
 
 def test_a_rewrite_beyond_memory(orders, little_memory, tasks_sent):

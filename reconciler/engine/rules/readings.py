@@ -77,7 +77,8 @@ def _ignored(bound: BoundRule) -> _Need:
 
 def _orphans(bound: BoundRule) -> _Need:
     assert bound.referenced
-    measures: list[Measure] = [Orphans(KeyCollector(bound.key, complete=True), bound.referenced)]
+    keys = KeyCollector(bound.key, complete=True, needs_every_key=True)
+    measures: list[Measure] = [Orphans(keys, bound.referenced)]
     if bound.rule.nulls == "fail":
         measures.append(Outcomes(bound.null_keys))
     return _Need(tuple(measures), lambda *states: sum((each[0] for each in states if each), _ZERO))

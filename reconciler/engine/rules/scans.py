@@ -16,7 +16,7 @@ from reconciler.engine.rules.queries import Select
 from reconciler.engine.rules.selections import Selection
 from reconciler.engine.rules.sources import Source, coalesced
 from reconciler.engine.rules.spill import Scratch
-from reconciler.engine.rules.tallies import Collector, Distinct, NumberCollector, Tallied
+from reconciler.engine.rules.tallies import Collector, Distinct, NumberCollector, Tallied, Tallies
 from reconciler.engine.tasks import Executor
 from reconciler.lake.errors import StorageError, UnreadableTableError
 from reconciler.model.errors import ReconcilerError
@@ -117,6 +117,8 @@ class Gatherer:
 
     def _add(self, probe: Probe, partial: Partial) -> None:
         whole, measure = self._found[probe], probe.measure
+        if isinstance(measure, Collector) and not whole.groups:
+            whole.groups = measure.tallies(self._scratch)
         whole.error = whole.error or partial.error
         if len(whole.groups.keys() | partial.groups.keys()) > MAX_GROUPS:
             whole.error = str(TooManyGroupsError())
@@ -124,13 +126,23 @@ class Gatherer:
             if isinstance(measure, Mergeable):
                 whole.groups[group] = measure.merge(whole.groups.get(group, ()), found)
                 continue
-            assert isinstance(measure, Collector)
-            if group not in whole.groups:
-                whole.groups[group] = measure.tally(self._scratch)
+            assert isinstance(whole.groups, Tallies)
             for each in found:
-                whole.groups[group].add(each)
+                whole.groups.add(group, each)
 
     def scan(self, tasks: Sequence[Task], executor: Executor, progress: Progress) -> None:
+        """Reads the rows, and once more those keys whose hashes leave a doubt."""
+        self._read(tasks, executor, progress)
+        again = {
+            probe: Probe(probe.selection, collector)
+            for probe, found in self._found.items()
+            if isinstance(found.groups, Tallies) and not found.error
+            if (collector := found.groups.second_reading())
+        }
+        rest = (Task(task.source, [again[p] for p in task.probes if p in again]) for task in tasks)
+        self._read([task for task in rest if task.probes], executor, progress)
+
+    def _read(self, tasks: Sequence[Task], executor: Executor, progress: Progress) -> None:
         results = map(run_task, tasks) if len(tasks) == 1 else executor.map(run_task, tasks)
         for done, (task, partials) in enumerate(zip(tasks, results, strict=True), start=1):
             for probe, partial in zip(task.probes, partials, strict=True):

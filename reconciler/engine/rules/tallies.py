@@ -1,14 +1,15 @@
 """Measures that need every distinct value: distinct counts, entropy and quantiles.
 
 Tasks send what they found, already sorted or counted, and a tally gathers it within a budget of
-memory. Numbers are merge-sorted. Other keys are counted in DuckDB, unless their hashes all
-differ: then so do they, which is the usual outcome for a key.
+memory. Numbers are merge-sorted, and so are the hashes of other keys. Keys whose hashes differ
+differ too, which is the usual outcome. Equal hashes prove nothing, so there the keys are counted.
 """
 
 import math
 from abc import abstractmethod
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import reduce
 from typing import Any
@@ -26,7 +27,10 @@ from reconciler.metrics import buffers, hashing
 from reconciler.metrics.columns import Kind, kind_of
 from reconciler.metrics.segments import Array
 
+FEW_KEYS_BYTES = 32 << 20
 SMALL_SPOOL_BYTES = 32 << 20
+# Ranges of hashes are marked, not hashes, so that any number of repeats takes the same room.
+_HASH_RANGES = 1 << 24
 
 Spectrum = Counter[int]
 """For each number of occurrences, how many distinct values occur that often."""
@@ -46,7 +50,7 @@ class Collector(Measure):
     def take(self, frame: Frame) -> Any: ...
 
     @abstractmethod
-    def tally(self, scratch: Scratch) -> "NumberTally | KeyTally": ...
+    def tallies(self, scratch: Scratch) -> "Tallies": ...
 
 
 class NumberCollector(Collector):
@@ -59,8 +63,8 @@ class NumberCollector(Collector):
             others.update({str(each["values"]): each["counts"] for each in found})
         return Run.of(numbers.values), others
 
-    def tally(self, scratch: Scratch) -> "NumberTally":
-        return NumberTally(scratch)
+    def tallies(self, scratch: Scratch) -> "Tallies":
+        return Tallies(lambda: NumberTally(scratch))
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,9 @@ class KeyCollector(Collector):
     """Leaves out rows whose key is entirely null or, if `complete`, has any null."""
 
     complete: bool = False
+    needs_every_key: bool = field(default=False, repr=False)
+    suspects: pa.BooleanArray | None = field(default=None, compare=False, repr=False)
+    """The ranges of hashes that a second reading takes. Its finds join those of the first."""
 
     @property
     def names(self) -> list[str]:
@@ -78,7 +85,8 @@ class KeyCollector(Collector):
         fields = zip(self.names, (column.type for column in self.key), strict=True)
         return pa.schema([*fields, ("n", pa.int32())])
 
-    def take(self, frame: Frame) -> tuple[pa.RecordBatch, Run]:
+    def take(self, frame: Frame) -> tuple[pa.RecordBatch, Run | None]:
+        """The keys and, unless an earlier reading has sent them, their hashes."""
         keys = [frame.values(column) for column in self.key]
         if any(key.null_count for key in keys):
             present = pc.invert(frame.values(Missing(self.key, entirely=not self.complete)))
@@ -88,10 +96,14 @@ class KeyCollector(Collector):
             keys, counts = _counted(keys, None)
         hashes = reduce(hashing.combine, map(hashing.hash_values, keys)) if len(counts) else counts
         arrays = [*map(buffers.decoded, keys), pa.array(counts.astype(np.int32, copy=False))]
-        return pa.record_batch(arrays, names=self.schema.names), Run.of(hashes)
+        batch = pa.record_batch(arrays, names=self.schema.names)
+        if self.suspects is None:
+            # A hash must repeat if its key does, and twice is enough to show that.
+            return batch, Run.of(np.concatenate([hashes, hashes[counts > 1]]))
+        return batch.filter(self.suspects.take(_range_of(hashes))), None
 
-    def tally(self, scratch: Scratch) -> "KeyTally":
-        return KeyTally(self, scratch)
+    def tallies(self, scratch: Scratch) -> "Tallies":
+        return KeyTallies(self, scratch)
 
 
 def collector_for(key: tuple[Column, ...], complete: bool = False) -> Collector:
@@ -132,22 +144,20 @@ class NumberTally:
 
 
 class KeyTally:
+    """By the end, `keys` must hold at least all those whose hash repeats."""
+
     def __init__(self, collector: KeyCollector, scratch: Scratch) -> None:
         self.collector = collector
         self.keys = Spool(scratch)
-        self._hashes = SortedRuns(scratch)
-        self._if_all_differ: Spectrum = Counter()
-
-    def add(self, found: tuple[pa.RecordBatch, Run]) -> None:
-        keys, hashes = found
-        if keys.num_rows:
-            self.keys.add(keys)
-            self._hashes.add(hashes)
-            self._if_all_differ += _spectrum_of(buffers.values_of(keys["n"]))
+        self.hashes = SortedRuns(scratch)
+        self.rows = 0
 
     def spectrum(self) -> Spectrum:
-        if all(run.counts is None for run in self._hashes):
-            return self._if_all_differ
+        in_doubt = self.keys.size and any(run.counts is not None for run in self.hashes)
+        counted = self._count_keys() if in_doubt else Counter()
+        return counted + Counter({1: self.rows - _rows_of(counted)})
+
+    def _count_keys(self) -> Spectrum:
         if self.keys.size <= SMALL_SPOOL_BYTES:
             *keys, weights = pa.concat_batches(list(self.keys)).columns
             return _spectrum_of(_counted(keys, buffers.values_of(weights))[1])
@@ -160,6 +170,62 @@ class KeyTally:
                 f"FROM keys GROUP BY {', '.join(self.collector.names)}) GROUP BY times"
             )
         return Counter(dict(zip(*found.to_pydict().values(), strict=True)))
+
+
+class Tallies(dict[str, Any]):
+    """A collector's tally for each group."""
+
+    def __init__(self, new: Callable[[], NumberTally | KeyTally]) -> None:
+        self._new = new
+
+    def __missing__(self, group: str) -> Any:
+        return self.setdefault(group, self._new())
+
+    def add(self, group: str, found: Any) -> None:
+        self[group].add(found)
+
+    def second_reading(self) -> Collector | None:
+        """What must still be taken from the same rows."""
+        return None
+
+
+class KeyTallies(Tallies):
+    """Of many keys that seldom repeat only hashes are kept, and any repeats are read again."""
+
+    def __init__(self, collector: KeyCollector, scratch: Scratch) -> None:
+        super().__init__(lambda: KeyTally(collector, scratch))
+        self._collector, self._scratch = collector, scratch
+        self._keeps_keys = True
+        self._room = math.inf if collector.needs_every_key else FEW_KEYS_BYTES
+
+    def add(self, group: str, found: tuple[pa.RecordBatch, Run | None]) -> None:
+        tally, (keys, hashes) = self[group], found
+        if hashes is not None:
+            tally.hashes.add(hashes)
+            tally.rows += int(buffers.values_of(keys["n"]).sum())
+        if self._keeps_keys and keys.num_rows:
+            tally.keys.add(keys)
+            self._room -= keys.nbytes
+            if self._room < 0:
+                self._decide()
+
+    def _decide(self) -> None:
+        """Once. Keys that mostly repeat stay, as a second reading would only bring them back."""
+        distinct = sum(len(run.values) for tally in self.values() for run in tally.hashes)
+        self._keeps_keys = 2 * distinct <= sum(tally.rows for tally in self.values())
+        self._room = math.inf
+        for tally in () if self._keeps_keys else self.values():
+            tally.keys = Spool(self._scratch)
+
+    def second_reading(self) -> Collector | None:
+        if self._keeps_keys:
+            return None
+        self._keeps_keys = True
+        suspects = np.zeros(_HASH_RANGES, bool)
+        for run in (run for tally in self.values() for run in tally.hashes):
+            if run.counts is not None:
+                suspects[_range_of(run.values[run.counts > 1])] = True
+        return replace(self._collector, suspects=pa.array(suspects)) if suspects.any() else None
 
 
 @dataclass(frozen=True)
@@ -193,8 +259,8 @@ class Distinct(Tallied):
     @staticmethod
     def entropy(state: State) -> Fraction | None:
         """In nats."""
-        pairs = _as_spectrum(state).items()
-        rows = sum(times * keys for times, keys in pairs)
+        spectrum = _as_spectrum(state)
+        pairs, rows = spectrum.items(), _rows_of(spectrum)
         terms = (keys * times / rows * math.log(rows / times) for times, keys in pairs)
         return Fraction(repr(math.fsum(terms))) if rows else None
 
@@ -220,6 +286,14 @@ def _counted(keys: list[pa.Array], weights: Array | None) -> tuple[list[pa.Array
         return [keys[0].dictionary.take(used)], by_entry[used]
     codes, count = group_codes(keys)
     return key_of_each(keys, codes, count), np.bincount(codes, weights).astype(np.int64)
+
+
+def _range_of(hashes: Array) -> Array:
+    return hashes.astype(np.uint64, copy=False) // np.uint64(2**64 // _HASH_RANGES)
+
+
+def _rows_of(spectrum: Spectrum) -> int:
+    return sum(times * keys for times, keys in spectrum.items())
 
 
 def _as_state(spectrum: Spectrum) -> State:
