@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from reconciler.app import first_spec
+from reconciler.app import first_spec, guessing
 from reconciler.app.judging import table_opener
 from reconciler.app.locations import Locator, MonitorLocations
 from reconciler.app.profiling import preview
@@ -53,8 +53,8 @@ def suggest(workspace: Workspace, table_name: str, timezone: str | None) -> Sugg
         fields = monitor_fields(subject.desired.monitors[existing])
     else:
         fields = {"table_name": subject.table_name}
-        fields |= first_spec.profile_block(snapshot, first_spec.find_time_column(snapshot))[1]
-        if personal := first_spec.personal_columns(snapshot.schema):
+        fields |= guessing.profile_block(snapshot, guessing.find_time_column(snapshot))[1]
+        if personal := guessing.personal_columns(snapshot.schema):
             fields["columns"] = {"exclude": personal}
     if timezone:
         try:
@@ -85,7 +85,7 @@ def suggest(workspace: Workspace, table_name: str, timezone: str | None) -> Sugg
 def _survey(workspace: Workspace, table: Table) -> Survey:
     """Day by day if the table has days, and else as a whole."""
     snapshot, windowed = table.snapshot, table.spec.windowed
-    time_column = windowed.timestamp_col if windowed else first_spec.find_time_column(snapshot)
+    time_column = windowed.timestamp_col if windowed else guessing.find_time_column(snapshot)
     seen = _profile(workspace, table, time_column)
     if time_column and not seen[TABLE_ROW]:
         time_column, seen = None, _profile(workspace, table, None)
@@ -95,11 +95,11 @@ def _survey(workspace: Workspace, table: Table) -> Survey:
     roles = {
         name: role
         for role, pattern in _ROLES.items()
-        for name in first_spec.columns_named(snapshot.schema, pattern)
+        for name in guessing.columns_named(snapshot.schema, pattern)
     }
     if time_column:
         roles[table.column(time_column).path[0]] = "calendar"
-    personal = first_spec.columns_named(snapshot.schema, first_spec.PERSONAL)
+    personal = guessing.columns_named(snapshot.schema, guessing.PERSONAL)
     public = set(table.visible_columns) - set(personal)
     columns = [
         ColumnSurvey(f.name, _kind(f.type), roles.get(f.name), f.name not in public, seen[f.name])
@@ -121,7 +121,7 @@ def _profile(workspace: Workspace, table: Table, time_column: str | None) -> dic
     if time_column:
         days = {"timestamp_col": time_column, "granularities": [_DAY], "lookback": SURVEYED}
         profile = {"time_series": days}
-        newest = first_spec.newest_time(table.snapshot, table.column(time_column).path[0])
+        newest = guessing.newest_time(table.snapshot, table.column(time_column).path[0])
         until = min(newest or until, until)
     spec = MonitorSpec(table_name="./surveyed", timezone=table.spec.timezone, **profile)
     outputs = Locator({}, workspace.specs, workspace.home).outputs(Placement(spec, {}, table.name))
