@@ -8,12 +8,6 @@ from pathlib import Path
 from typing import Self
 
 from reconciler.app import guessing
-from reconciler.app.guessing import PERSONAL as PERSONAL
-from reconciler.app.guessing import columns_named as columns_named
-from reconciler.app.guessing import find_time_column as find_time_column
-from reconciler.app.guessing import newest_time as newest_time
-from reconciler.app.guessing import personal_columns as personal_columns
-from reconciler.app.guessing import profile_block as profile_block
 from reconciler.app.locations import Locator
 from reconciler.app.workspace import Workspace
 from reconciler.lake.snapshot import Snapshot, open_snapshot
