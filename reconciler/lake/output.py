@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from deltalake import (
     TableFeatures,
     Transaction,
 )
+from deltalake.exceptions import CommitFailedError
 from deltalake.transaction import AddAction, RemoveAction
 
 from reconciler.lake import staging, upkeep
@@ -98,7 +100,7 @@ class OutputTable:
         with explained(self.location, "write to"):
             table = table or self._create(schema)
             untouched = self._swap(table, sequence, normalised(schema), staged, replace)
-            self._keep_healthy(table, untouched, staged)
+            self._keep_healthy(untouched, staged)
 
     def read(
         self,
@@ -187,18 +189,22 @@ class OutputTable:
         _commit(table, [*additions, *_removals(gone, data_change=True)], "append", _guard(sequence))
         return [file for file in files if file not in gone]
 
-    def _keep_healthy(
-        self, table: Snapshot, untouched: Sequence[DataFile], staged: Sequence[StagedFile]
-    ) -> None:
+    def _keep_healthy(self, untouched: Sequence[DataFile], staged: Sequence[StagedFile]) -> None:
         # The newest files are left alone: the next refresh is likely to replace them whole.
         for files in upkeep.worth_merging(untouched):
-            table.delta.update_incremental()
-            batches = table.reader().read(files, table.schema.names)
-            merged = _additions(staging.stage_all(self._storage, batches), data_change=False)
-            _commit(table, [*merged, *_removals(files, data_change=False)], "append")
+            # Someone else's OPTIMIZE may get there first, at any moment.
+            with suppress(CommitFailedError, MissingFileError):
+                self._merge(files)
         log = self._log.list()
         if upkeep.is_tidying_due(log):
             upkeep.tidy(open_snapshot(self.location), log, staged)
+
+    def _merge(self, files: Sequence[DataFile]) -> None:
+        table = open_snapshot(self.location)
+        if set(files) <= set(table.files()):
+            batches = table.reader().read(files, table.schema.names)
+            merged = _additions(staging.stage_all(self._storage, batches), data_change=False)
+            _commit(table, [*merged, *_removals(files, data_change=False)], "append")
 
 
 def _select(

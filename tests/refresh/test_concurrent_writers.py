@@ -2,11 +2,13 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import pytest
+from deltalake import DeltaTable
 
 from reconciler.engine.archive import Archive
-from reconciler.lake import reader
+from reconciler.lake import output, reader, upkeep
 from reconciler.store import locks
 from tests.refresh.orders import DAILY, counts, orders
 
@@ -117,3 +119,29 @@ def test_refreshes_from_several_processes_take_turns(project):
     refreshes = project.api.refreshes("orders")
     assert sum(refresh.rows_read for refresh in refreshes) == 12
     assert counts(project.profile("orders")) == {0: 6, 1: 6}
+
+
+@pytest.mark.parametrize("overtaken", [1, 2], ids=["the publication", "the merging"])
+def test_optimizing_a_metric_table_meanwhile_doubles_no_rows(project, monkeypatch, overtaken):
+    monkeypatch.setattr(upkeep, "_FILES_TO_MERGE", 2)
+    project.write("orders", orders([0]))
+    project.monitor("orders", **DAILY)
+    for number in (1, 2):
+        project.refresh("orders")
+        project.write("orders", orders([number]))
+    profile, commit, turn = (
+        project.api.show("orders").profile_metrics_table_name,
+        output._commit,
+        count(1),
+    )
+
+    def commit_late(table, *arguments):
+        if str(table.location) == profile and next(turn) == overtaken:
+            DeltaTable(profile).optimize.compact()
+        commit(table, *arguments)
+
+    monkeypatch.setattr(output, "_commit", commit_late)
+    project.refresh("orders")
+
+    assert next(turn) > overtaken
+    assert [row["count"] for row in project.profile("orders", column_name=":table")] == [6] * 3
