@@ -60,7 +60,10 @@ def recent_appends(old: Coverage, snapshot: Snapshot) -> Changes | None:
     if commits is None or not all(_appends(c) or not (c.added or c.removed) for c in commits):
         return None
     files = list(dict.fromkeys(file for commit in commits for file in commit.added))
-    if sum(file.size for file in files) > _FEW_BYTES:
+    # delta-rs reads more spellings of partition values than we do.
+    values = (each for file in files for each in file.partition.items())
+    unparsed = any(value.type != snapshot.schema.field(name).type for name, value in values)
+    if unparsed or sum(file.size for file in files) > _FEW_BYTES:
         return None
     # A writer may add a live file again, to give it statistics.
     new = list(compress(files, ~np.isin(ledgers.ids_of(files), old.ledger["file"])))

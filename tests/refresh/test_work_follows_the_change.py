@@ -229,3 +229,16 @@ def test_an_append_reaches_its_week_without_the_summaries_of_other_days(project)
     assert work(project) == (2, 1)
     (week,) = project.profile("orders", granularity="1 week", column_name=":table")
     assert week["count"] == 14
+
+
+@pytest.mark.parametrize("written", ["5", "+5"])
+def test_an_appended_file_has_its_partition_value(project, written):
+    table, fields = project.lake / "orders", (column("at", "timestamp"), column("shop", "integer"))
+    commit(table, protocol(), metadata(*fields, partition_by=["shop"]))
+    project.monitor("orders", **DAILY)
+    project.refresh("orders")
+
+    commit(table, add(table, orders([0]).select(["at"]), {"shop": written}))
+
+    assert work(project) == (6, 1)
+    assert [row["max"] for row in project.profile("orders", column_name="shop")] == [5]
