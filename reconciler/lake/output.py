@@ -41,6 +41,7 @@ _KIND, _FORMAT = "reconciler.kind", "reconciler.format"
 _FORMAT_VERSION = 1
 _NO_HOOKS = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
 _NOTHING = Replace()
+_RETRIES = 2
 
 
 class OutputTable:
@@ -91,16 +92,12 @@ class OutputTable:
         replace: Replace = _NOTHING,
     ) -> None:
         """Drop rows and add staged files in one commit, unless `sequence` is published already."""
-        table = self.open()
-        last = table.transaction_version(_APPLICATION) if table else None
-        if last is not None and last >= sequence:
-            return
-        self._require(staged)
-        staged = [file for file in staged if file.rows]
         with explained(self.location, "write to"):
-            table = table or self._create(schema)
-            untouched = self._swap(table, sequence, normalised(schema), staged, replace)
-            self._keep_healthy(untouched, staged)
+            # Someone else's OPTIMIZE may take a file that this was about to replace.
+            for _ in range(_RETRIES):
+                with suppress(CommitFailedError):
+                    return self._publish(sequence, schema, staged, replace)
+            return self._publish(sequence, schema, staged, replace)
 
     def read(
         self,
@@ -137,6 +134,19 @@ class OutputTable:
             ],
             shown,
         )
+
+    def _publish(
+        self, sequence: int, schema: pa.Schema, staged: Sequence[StagedFile], replace: Replace
+    ) -> None:
+        table = self.open()
+        last = table.transaction_version(_APPLICATION) if table else None
+        if last is not None and last >= sequence:
+            return
+        self._require(staged)
+        staged = [file for file in staged if file.rows]
+        table = table or self._create(schema)
+        untouched = self._swap(table, sequence, normalised(schema), staged, replace)
+        self._keep_healthy(untouched, staged)
 
     def _require(self, staged: Sequence[StagedFile]) -> None:
         for file in staged:

@@ -117,7 +117,8 @@ def order(values: Array, offsets: Array, kind: Literal["stable", "quicksort"] = 
     positions = np.empty(len(values), np.int64)
     short = _Padded.of(values, offsets)
     if short:
-        positions[short.items] = short.table.argsort(kind=kind)[short.filled]
+        places = short.table.argsort(kind=kind)
+        positions[short.items] = places[places < sizes(offsets)[short.segments, None]]
     for span in spans(offsets, short and ~short.segments):
         positions[span] = values[span].argsort(kind=kind)
     positions += spread(offsets[:-1], offsets)

@@ -17,7 +17,6 @@ from reconciler.lake.output import OutputTable
 from reconciler.lake.selection import Cutoff, Replace, WindowRange
 from reconciler.lake.staging import StagedFile
 from reconciler.lake.storage import Storage
-from reconciler.model.errors import ReconcilerError
 from tests.delta_log import delete_in_place
 from tests.project import read_delta
 
@@ -251,11 +250,8 @@ def test_an_optimize_that_lands_during_a_publication_duplicates_nothing(output, 
     output.put(hourly([1], value=0))
     output.put(hourly([2], value=0))
     rows = hourly([2], value=1)
-    publication = (3, rows.schema, [output.stage(rows)], replacing(2))
 
-    with pytest.raises(ReconcilerError, match="oncurrent"):
-        Overtaken(tmp_path).publish(*publication)
-    output.publish(*publication)
+    Overtaken(tmp_path).publish(3, rows.schema, [output.stage(rows)], replacing(2))
 
     assert output.rows("hour", "value") == [(1, 0), (2, 1)]
 

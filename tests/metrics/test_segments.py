@@ -35,6 +35,8 @@ def test_sorting(offsets, kind):
     expected = np.lexsort((values, segments.owners(offsets)))
 
     np.testing.assert_array_equal(segments.order(values, offsets), expected)
+    quickly = segments.order(values, offsets, kind="quicksort")
+    np.testing.assert_array_equal(values[quickly], values[expected])
     np.testing.assert_array_equal(segments.sort(values.copy(), offsets), values[expected])
 
 

@@ -121,12 +121,18 @@ def test_refreshes_from_several_processes_take_turns(project):
     assert counts(project.profile("orders")) == {0: 6, 1: 6}
 
 
-@pytest.mark.parametrize("overtaken", [1, 2], ids=["the publication", "the merging"])
-def test_optimizing_a_metric_table_meanwhile_doubles_no_rows(project, monkeypatch, overtaken):
+@pytest.mark.parametrize(
+    ("overtaken", "last_day"),
+    [(1, 2), (2, 2), (1, 1)],
+    ids=["an addition", "the merging", "a replacement"],
+)
+def test_optimizing_a_metric_table_meanwhile_doubles_no_rows(
+    project, monkeypatch, overtaken, last_day
+):
     monkeypatch.setattr(upkeep, "_FILES_TO_MERGE", 2)
     project.write("orders", orders([0]))
     project.monitor("orders", **DAILY)
-    for number in (1, 2):
+    for number in (1, last_day):
         project.refresh("orders")
         project.write("orders", orders([number]))
     profile, commit, turn = (
@@ -144,4 +150,5 @@ def test_optimizing_a_metric_table_meanwhile_doubles_no_rows(project, monkeypatc
     project.refresh("orders")
 
     assert next(turn) > overtaken
-    assert [row["count"] for row in project.profile("orders", column_name=":table")] == [6] * 3
+    found = sorted(row["count"] for row in project.profile("orders", column_name=":table"))
+    assert found == ([6, 6, 6] if last_day == 2 else [6, 12])
