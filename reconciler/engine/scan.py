@@ -156,8 +156,9 @@ class Scan:
         for part, piece in _between(read, task.start, task.stop):
             parts.append(part)
             pieces.append(piece)
-            size += piece.get_total_buffer_size() + 16 * len(piece)
-            if size > BATCH_BYTES // 2:
+            size += (its_size := piece.get_total_buffer_size() + 16 * len(piece))
+            # The next is likely as large, and joining large pieces is a copy that gains nothing.
+            if size + its_size > BATCH_BYTES // 2:
                 yield parts, pieces
                 parts, pieces, size = [], [], 0
         if pieces:
