@@ -150,7 +150,7 @@ def _confusion(
     if not (usable := np.isfinite(probability)).all():
         probability, items = probability[usable], items[usable]
     probability = probability.clip(_EPSILON, 1 - _EPSILON)
-    scored = np.bincount(items, minlength=len(found))
+    scored = counts if len(items) == counts.sum() else np.bincount(items, minlength=len(found))
     # Only a lone number leaves open which class it is the probability of.
     one_number = probability if given and given.is_one_number else probability[:0]
 

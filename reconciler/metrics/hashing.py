@@ -63,7 +63,8 @@ def _words_of_present(array: pa.Array) -> Array:
         # Even a lone field is mixed, or a struct of a null would hash like a null struct.
         return reduce(combine, map(_words, array.flatten()), np.zeros(len(array), np.uint64))
     if pa.types.is_list(kind) or pa.types.is_map(kind):
-        return _in_chunks(_hash_collections, array, segments.CHUNK // 8)
+        mean_size = int(np.ptp(buffers.offsets_of(array))) // len(array) + 1
+        return _in_chunks(_hash_collections, array, 2 * segments.CHUNK // mean_size + 1)
     if pa.types.is_decimal(kind):
         low, high = buffers.words_of(array).view(np.uint64).T
         return combine(mix(high), low)

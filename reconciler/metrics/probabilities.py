@@ -14,7 +14,7 @@ from reconciler.metrics.segments import Array
 
 MAX_RANKED_CLASSES = 100
 """ROC AUC needs a distribution for each pair of classes, so it is left out beyond this."""
-_ROWS_AT_ONCE = 16384
+_ROWS_AT_ONCE = 32768
 
 
 @dataclass(frozen=True)
