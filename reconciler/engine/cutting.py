@@ -21,7 +21,9 @@ def cut(
         bytes_of_max_rows = max(file.size * max_rows // max(its_rows, 1), 1)
         for part in reader.split(file, min(max_bytes, bytes_of_max_rows)):
             part_rows = its_rows * part.size // max(file.size, 1)
-            if parts and (size + part.size > max_bytes or rows + part_rows > max_rows):
+            is_full = size + part.size > max_bytes or rows + part_rows > max_rows
+            # Large parts gain nothing from company, and more tasks share out more evenly.
+            if parts and (is_full or min(size, part.size) > max_bytes // 4):
                 yield parts
                 parts, size, rows = [], 0, 0
             parts.append(part)
