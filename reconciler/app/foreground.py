@@ -16,7 +16,6 @@ from typing import TypeVar
 
 from reconciler.app import delivery, reports, transitions
 from reconciler.app.runs import DELETED, ProgressListener, Run, RunStoppedError, abort
-from reconciler.app.transitions import Transitions
 from reconciler.app.workspace import Workspace
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.runs import Reason, Refresh, RunState, Trigger
@@ -51,12 +50,12 @@ def refresh(
     with ExitStack() as held:
         run, row = None, None
         if not (lock := locks.try_monitor(workspace.database, monitor.id)):
-            with _existing(workspace, monitor) as steps:
+            with transitions.existing(workspace, monitor) as steps:
                 row = steps.queue(Reason.REQUEST, **options)
             lock = _wait_in_the_queue(workspace, row)
         if lock:
             held.enter_context(lock)
-            with _existing(workspace, monitor) as steps:
+            with transitions.existing(workspace, monitor) as steps:
                 row = row or steps.create(Reason.REQUEST, **options)
                 if pending := steps.find(row.id, RunState.PENDING):
                     run = Run.start(workspace, steps, pending, attended=True, listener=listener)
@@ -95,7 +94,7 @@ def check(
 
     with ExitStack() as held:
         held.enter_context(locks.hold(workspace.database, locks.of_monitor(monitor.id)))
-        with _existing(workspace, monitor) as steps:
+        with transitions.existing(workspace, monitor) as steps:
             row = steps.create(Reason.CHECK, scheduled_at=at or datetime.now(UTC))
             run = Run.start(workspace, steps, row, attended=True)
         try:
@@ -106,12 +105,6 @@ def check(
     delivery.flush(workspace, monitor.id)
     reports.keep_current(workspace, monitor.id)
     return result
-
-
-@contextmanager
-def _existing(workspace: Workspace, monitor: StoredMonitor) -> Iterator[Transitions]:
-    with workspace.database.transaction() as session:
-        yield Transitions.existing(session, monitor, workspace.actor)
 
 
 def _wait_in_the_queue(workspace: Workspace, queued: RunRow) -> locks.Lock | None:

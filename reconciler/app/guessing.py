@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reconciler.expressions.columns import find
+from reconciler.expressions.columns import find, in_backticks
 from reconciler.lake.snapshot import Snapshot
 from reconciler.metrics.instants import holds_instants, to_micros
 
@@ -119,7 +119,7 @@ def personal_columns(schema: pa.Schema) -> list[str]:
     names = []
     for path in _personal_paths(schema):
         plain = ".".join(path)
-        names.append(plain if find(schema, plain) == path else ".".join(map(_in_backticks, path)))
+        names.append(plain if find(schema, plain) == path else ".".join(map(in_backticks, path)))
     return names
 
 
@@ -135,11 +135,7 @@ def _personal_paths(fields: Iterable[pa.Field]) -> Iterator[tuple[str, ...]]:
 
 
 def _quoted(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z_]\w*", name) else _in_backticks(name)
-
-
-def _in_backticks(name: str) -> str:
-    return f"`{name.replace('`', '``')}`"
+    return name if re.fullmatch(r"[A-Za-z_]\w*", name) else in_backticks(name)
 
 
 def _snake_case(name: str) -> str:

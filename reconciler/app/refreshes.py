@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from reconciler.app import foreground
+from reconciler.app import foreground, transitions
 from reconciler.app.runs import ProgressListener
 from reconciler.app.transitions import Transitions
 from reconciler.app.workspace import Workspace
@@ -43,8 +43,7 @@ def queue(
 ) -> list[Refresh]:
     queued = []
     for monitor in wanted:
-        with workspace.database.transaction() as session:
-            steps = Transitions.existing(session, monitor, workspace.actor)
+        with transitions.existing(workspace, monitor) as steps:
             row = steps.queue(Reason.REQUEST, full=full, discard_history=discard_history)
         queued.append(row.refresh(monitor.name))
     return queued

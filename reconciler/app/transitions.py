@@ -44,6 +44,13 @@ def locked(workspace: Workspace, monitor_id: int) -> Iterator["Transitions | Non
         yield Transitions.of(session, monitor_id, workspace.actor)
 
 
+@contextmanager
+def existing(workspace: Workspace, monitor: StoredMonitor) -> Iterator["Transitions"]:
+    """Like `locked`, but it is an error if the monitor has been deleted."""
+    with workspace.database.transaction() as session:
+        yield Transitions.existing(session, monitor, workspace.actor)
+
+
 @dataclass(frozen=True)
 class Transitions:
     """The steps, within a transaction that has locked the monitor's row."""

@@ -55,6 +55,10 @@ def take(batch: pa.RecordBatch, path: Sequence[str]) -> pa.Array:
     return values
 
 
+def in_backticks(name: str) -> str:
+    return f"`{name.replace('`', '``')}`"
+
+
 def _split(name: str) -> list[str]:
     if not _DOTTED.fullmatch(name):
         return []

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from reconciler.expressions.columns import in_backticks
 from reconciler.model.errors import BindError, did_you_mean
 
 _VARIABLE = re.compile(r"\{\{([^{}]*)\}\}")
@@ -38,6 +39,6 @@ def render(template: str, variables: Mapping[str, str]) -> str:
         neighbours = template[: span.start()][-1:] + template[span.end() :][:1]
         if re.search(r"\w", neighbours) and re.fullmatch(r"\w+", name):
             return name
-        return "`" + name.replace("`", "``") + "`"
+        return in_backticks(name)
 
     return _QUOTED_OR_VARIABLE.sub(rewrite, template)

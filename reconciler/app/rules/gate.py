@@ -10,7 +10,7 @@ from reconciler.app.rules.evidence import with_samples
 from reconciler.app.runs import Run
 from reconciler.app.workspace import Workspace
 from reconciler.lake.snapshot import Snapshot, on_latest
-from reconciler.model.errors import NotFoundError, ReconcilerError
+from reconciler.model.errors import ReconcilerError
 from reconciler.model.monitor import MonitorSpec
 from reconciler.model.rule_judgements import Status
 from reconciler.model.rule_results import Check, RuleResult
@@ -73,9 +73,7 @@ def acknowledge(
     with workspace.database.read() as session:
         monitor = monitors.get(session, name)
     rules = chosen_rules(monitor, only)
-    with transitions.locked(workspace, monitor.id) as steps:
-        if steps is None:
-            raise NotFoundError(f"The monitor '{name}' has just been deleted.")
+    with transitions.existing(workspace, monitor) as steps:
         rows = [
             row
             for row in _held(steps.session, monitor.id, rules)

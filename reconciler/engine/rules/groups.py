@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -75,8 +74,7 @@ class Groups:
         """The order that brings each group's rows together, and where they then lie."""
         # NumPy sorts narrow integers by radix.
         order = np.argsort(codes.astype(np.min_scalar_type(len(self.names))), kind="stable")
-        edges = accumulate(self._count(codes), initial=0)
-        return order, [slice(start, stop) for start, stop in pairwise(edges)]
+        return order, list(segments.spans(segments.from_sizes(np.array(self._count(codes)))))
 
     def _count(self, codes: Array) -> list[int]:
         counts: list[int] = np.bincount(codes, minlength=len(self.names)).tolist()

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reconciler.metrics.segments import Array
+from reconciler.metrics.windows import DAY, MINUTE
 
 Figure = dict[str, Any]
 Trace = dict[str, Any]
@@ -32,7 +33,7 @@ LINES = [
 _AXIS = {"automargin": True, "fixedrange": True, "zeroline": False, "gridcolor": "#eceff4"}
 _FONT = "-apple-system, 'Segoe UI', Roboto, 'Liberation Sans', sans-serif"
 _LONGEST_LABEL = 28
-_MILLISECOND, _MINUTE, _HALF_A_DAY = 1000, 60_000_000, 43_200_000_000
+_MILLISECOND = 1000
 
 
 def figure(
@@ -79,7 +80,7 @@ def times(instants: Array, zone: tzinfo) -> list[str]:
     """Plotly knows no zones, so it gets the time on the monitor's clock."""
     local = pc.local_timestamp(pa.array(instants, pa.timestamp("us", str(zone))))
     shown = local.to_numpy(zero_copy_only=False)
-    return list(np.datetime_as_string(shown, "ms" if (instants % _MINUTE).any() else "m").tolist())
+    return list(np.datetime_as_string(shown, "ms" if (instants % MINUTE).any() else "m").tolist())
 
 
 def dates(seconds: Array) -> list[str | None]:
@@ -93,7 +94,7 @@ def time_axis(instants: Array, zone: tzinfo) -> dict[str, Any]:
     first, last = int(instants.min()), int(instants.max())
     steps = max(len(np.unique(instants)) - 1, 1)
     length = last - first
-    margin = max(length * 0.6 / steps, length * 0.01, _MILLISECOND) if length else _HALF_A_DAY
+    margin = max(length * 0.6 / steps, length * 0.01, _MILLISECOND) if length else DAY // 2
     edges = np.array([first - margin, last + margin], np.int64)
     return {"type": "date", "range": times(edges, zone), "tickangle": 0}
 
